@@ -7,6 +7,6 @@ trusts ``psd_wrap``: ``convexity`` tests it on the matrices.
 
 from svmqp.duality.custom.trees.atoms import Rewriter, Stand
 from svmqp.duality.custom.trees.leaves import bounds, held_value, orientation
-from svmqp.duality.custom.trees.numbers import matrices
+from svmqp.duality.custom.trees.matrices import matrices
 
 __all__ = ["Rewriter", "Stand", "bounds", "held_value", "matrices", "orientation"]

@@ -10,20 +10,19 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.affine_atom import AffAtom
-from cvxpy.atoms.affine.wraps import Wrap
 from scipy import sparse
 
 from svmqp.arrays import Indices, as_matrix
+from svmqp.duality.custom.trees.constants import constant, require_divisor
+from svmqp.duality.custom.trees.kinds import is_affine_atom, kind, owners, positions
 from svmqp.duality.custom.trees.leaves import is_selection
-from svmqp.duality.custom.trees.numbers import constant, require_divisor
 from svmqp.errors import InputError
 
 SUPPORTED = (
     "affine expressions; abs, pos, neg, maximum, minimum, max, min, norm1, norm_inf, sum_largest "
     "and cummax; and, in the objective, sum_squares, square, quad_form and huber"
 )
-_QUADRATICS = {"power": "square", "quad_over_lin": "sum_squares", "quadform": "quad_form"}
+_QUADRATICS = {"power": "square", "quad_over_lin": "sum_squares", "quad_form": "quad_form"}
 
 
 @dataclass(eq=False)
@@ -72,11 +71,11 @@ class Rewriter:
     def _rewrite(self, e: cp.Expression) -> cp.Expression:
         if e.is_constant():
             return cp.Constant(constant(e))
-        if isinstance(e, Wrap):  # a claim that nothing has checked
+        if kind(e) == "wrap":  # a claim that nothing has checked
             return self.affine(e.args[0])
-        if rule := getattr(self, f"_atom_{_atom(e)}", None):
+        if rule := getattr(self, f"_atom_{kind(e)}", None):
             return rule(e)
-        if not isinstance(e, AffAtom):
+        if not is_affine_atom(e):
             raise _refusal(e)
         if not (e.is_atom_convex() and e.is_atom_concave()):
             raise InputError(
@@ -102,14 +101,14 @@ class Rewriter:
         nonpos = both(piece.is_nonpos() for piece in pieces.values())
         stand = self._stand(e, atom, sense, e.shape, nonneg=nonneg, nonpos=nonpos and not nonneg)
         for suffix, piece in pieces.items():
-            stand.pieces.append((suffix, piece, _owners(e, piece)))
+            stand.pieces.append((suffix, piece, owners(e, piece)))
         return stand.variable
 
     def _extreme(self, e: cp.Expression, sense: str) -> cp.Expression:
         args = [self.affine(arg) for arg in e.args]
         varying = sum(not arg.is_constant() for arg in args)
         hinge = len(args) == 2 and any(arg.is_constant() and arg.is_zero() for arg in args)
-        atom = "pos" if hinge and sense == ">=" else _atom(e)
+        atom = "pos" if hinge and sense == ">=" else kind(e)
         pieces = {
             f"arg{k}" if varying > 1 or a.is_constant() else "": a for k, a in enumerate(args)
         }
@@ -141,10 +140,10 @@ class Rewriter:
     def _atom_sum_largest(self, e: cp.Expression) -> cp.Expression:
         """``min over q of k q + sum pos(v - q)``, where the best ``q`` is the k-th largest."""
         v = self.affine(e.args[0])
-        owners = _owners(e, v).ravel(order="F")
+        groups = owners(e, v).ravel(order="F")
         k = min(e.k, v.size // e.size)
-        q = self._free(e, "threshold", (e.size,), partial(_kth_largest, k, owners), v)
-        excess = cp.pos(v - cp.reshape(q[owners], v.shape, order="F"))
+        q = self._free(e, "threshold", (e.size,), partial(_kth_largest, k, groups), v)
+        excess = cp.pos(v - cp.reshape(q[groups], v.shape, order="F"))
         total = self.affine(cp.sum(excess, e.axis, e.keepdims))
         return k * cp.reshape(q, e.shape, order="F") + total
 
@@ -163,21 +162,21 @@ class Rewriter:
         """A stand-in for ``how.accumulate``, its argument, and the index of each entry's last."""
         v = self.affine(e.args[0])
         v, axis = (cp.vec(v, order="C"), 0) if e.axis is None or v.ndim == 0 else (v, e.axis)
-        stand = self._stand(e, _atom(e), sense, v.shape, nonneg=v.is_nonneg())
+        stand = self._stand(e, kind(e), sense, v.shape, nonneg=v.is_nonneg())
         stand.argument = v
         stand.rule = partial(_accumulated, how, v.shape, axis)
         before = np.maximum(np.arange(v.shape[axis]) - 1, 0)
-        return stand, v, np.take(_positions(v.shape), before, axis)
+        return stand, v, np.take(positions(v.shape), before, axis)
 
     def _atom_cumsum(self, e: cp.Expression) -> cp.Expression:
         stand, v, last = self._running(e, "==", np.add)
-        t, own = stand.variable, _positions(v.shape)
+        t, own = stand.variable, positions(v.shape)
         stand.pieces.append(("", v + cp.multiply(1.0 * (last != own), _take(t, last)), own))
         return cp.reshape(t, e.shape, order="F")
 
     def _atom_cummax(self, e: cp.Expression) -> cp.Expression:
         stand, v, last = self._running(e, ">=", np.maximum)
-        t, own = stand.variable, _positions(v.shape)
+        t, own = stand.variable, positions(v.shape)
         stand.pieces += [("now", v, own), ("before", _take(t, last), own)]
         return cp.reshape(t, e.shape, order="F")
 
@@ -187,15 +186,15 @@ class Rewriter:
         sign = 0 if Q is not None else int(v.is_nonneg()) - int(v.is_nonpos())
         if not is_selection(v):
             stand = self._stand(e, "residual", "==", v.shape)
-            stand.pieces.append(("", v, _positions(v.shape)))
+            stand.pieces.append(("", v, positions(v.shape)))
             v = stand.variable
         variable = cp.Variable(v.shape if Q is None else (), nonneg=Q is None)
-        self.placeholders.append(Placeholder(variable, _QUADRATICS[_atom(e)], v, Q, sign))
+        self.placeholders.append(Placeholder(variable, _QUADRATICS[kind(e)], v, Q, sign))
         return variable
 
     def _atom_power(self, e: cp.Expression) -> cp.Expression:
         p, (base,) = float(constant(e.p)), e.args
-        if p == 2 and _atom(base) == "pnorm" and base.p == 2:
+        if p == 2 and kind(base) == "pnorm" and base.p == 2:
             return cp.sum(self._quadratic(e, base.args[0]), base.axis, base.keepdims)
         if p not in (1, 2):
             raise _refusal(e)
@@ -208,7 +207,7 @@ class Rewriter:
             raise InputError(f"{_brief(e)} divides by {divisor:g}, which must be greater than 0.")
         return cp.sum(self._quadratic(e, e.args[0]), e.axis, e.keepdims) / divisor
 
-    def _atom_quadform(self, e: cp.Expression) -> cp.Expression:
+    def _atom_quad_form(self, e: cp.Expression) -> cp.Expression:
         Q = as_matrix(constant(e.args[1]), "The matrix of quad_form")
         return self._quadratic(e, e.args[0], sparse.csr_array(Q))
 
@@ -227,32 +226,17 @@ def _accumulated(how: np.ufunc, shape: tuple[int, ...], axis: int, values: Any) 
     return how.accumulate(values.reshape(shape, order="F"), axis).ravel(order="F")
 
 
-def _positions(shape: tuple[int, ...]) -> Indices:
-    return np.arange(np.prod(shape, dtype=int)).reshape(shape, order="F")
-
-
-def _take(e: cp.Expression, positions: Indices) -> cp.Expression:
-    return cp.reshape(cp.vec(e, order="F")[positions.ravel("F")], positions.shape, order="F")
-
-
-def _owners(e: cp.Expression, piece: cp.Expression) -> Indices:
-    """For each entry of ``piece``, broadcast if ``e`` is elementwise, the entry of ``e`` above."""
-    if not hasattr(e, "axis"):
-        return _positions(e.shape)
-    axes = range(piece.ndim) if e.axis is None else np.atleast_1d(e.axis) % max(piece.ndim, 1)
-    kept = tuple(1 if axis in axes else size for axis, size in enumerate(piece.shape))
-    return np.broadcast_to(_positions(kept), piece.shape)
-
-
-def _atom(e: cp.Expression) -> str:
-    return type(e).__name__.removesuffix("Approx").lower()
+def _take(e: cp.Expression, places: Indices) -> cp.Expression:
+    return cp.reshape(cp.vec(e, order="F")[places.ravel("F")], places.shape, order="F")
 
 
 def _spelt(e: cp.Expression) -> str:
     """The atom's name, with the function that the user is likely to have typed for it."""
-    if _atom(e) == "power" and (typed := {0.5: "sqrt", -1: "inv_pos"}.get(float(constant(e.p)))):
+    if kind(e) == "power" and (typed := {0.5: "sqrt", -1: "inv_pos"}.get(float(constant(e.p)))):
         return f"power ({typed})"
-    return "pnorm (norm2)" if _atom(e) == "pnorm" and e.p == 2 else _atom(e)
+    if kind(e) == "pnorm" and e.p == 2:
+        return "pnorm (norm2)"
+    return kind(e) or type(e).__name__.removesuffix("Approx").removesuffix("Atom").lower()
 
 
 def _brief(e: cp.Expression) -> str:

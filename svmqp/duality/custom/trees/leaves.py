@@ -6,19 +6,16 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.add_expr import AddExpression
-from cvxpy.atoms.affine.index import index, special_index
 
 from svmqp.arrays import Array, as_floats
-from svmqp.duality.custom.trees.numbers import as_dense, constant
+from svmqp.duality.custom.trees.constants import as_dense, constant
+from svmqp.duality.custom.trees.kinds import kind
 from svmqp.errors import InputError
 
 
 def is_selection(e: cp.Expression) -> bool:
     """Whether ``e`` is a variable, or entries of one."""
-    return isinstance(e, cp.Variable) or (
-        isinstance(e, index | special_index) and is_selection(e.args[0])
-    )
+    return isinstance(e, cp.Variable) or (kind(e) == "index" and is_selection(e.args[0]))
 
 
 def orientation(constraint: cp.Constraint, name: str) -> tuple[int, str, bool]:
@@ -84,4 +81,4 @@ def _is_set(attribute: Any) -> bool:
 
 
 def _has_constant_term(e: cp.Expression) -> bool:
-    return isinstance(e, AddExpression) and any(arg.is_constant() for arg in e.args)
+    return kind(e) == "add" and any(arg.is_constant() for arg in e.args)
