@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from svmqp.learn.data import read_dataset
+from svmqp.io.data import read_dataset
 
 BLOCK = 10_000
 

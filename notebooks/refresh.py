@@ -10,7 +10,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-from svmqp.files import replacing
+from svmqp.core.files import replacing
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 

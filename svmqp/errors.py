@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import warnings
 from collections.abc import Callable
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,14 @@ class SvmqpError(Exception):
 
 class InputError(SvmqpError, ValueError):
     """The input cannot be used as it stands; the message names the cause."""
+
+
+class TimeLimitError(SvmqpError, TimeoutError):
+    """``time_limit`` ran out in work that has no partial result to give."""
+
+
+class SolverError(SvmqpError):
+    """A solver gave no point. The driver records the reason, and goes on."""
 
 
 # Evidence has defaults below so that the errors survive pickling, and so cross to worker processes.
@@ -29,19 +38,29 @@ class KernelNotPSDError(SvmqpError):
 
 
 class _NoOptimumError(SvmqpError):
-    """There is no optimum, as ``proof`` shows."""
+    """There is no optimum, as ``proof`` shows. ``exact`` maps a time limit to an exact proof."""
 
-    _exact: Callable[[], Any] | None = None  # set by the model that raises the error
-
-    def __init__(self, message: str, proof: Any = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        proof: Any = None,
+        point: Any = None,
+        *,
+        exact: Callable[[float | None], Any] | None = None,
+    ) -> None:
         super().__init__(message)
-        self.proof = proof
+        self.proof, self.point, self._exact = proof, point, exact
 
-    def exact(self) -> Any:
-        """A proof of the same form as ``proof``, in fractions, verified in rational arithmetic."""
-        if self._exact is None:
-            raise InputError("This error has no model from which to compute an exact proof.")
-        return self._exact()
+    def exact(self, time_limit: float | None = None) -> Any:
+        """A proof of the same form as ``proof``, in fractions, verified in rational arithmetic.
+
+        Raises ``TimeoutError`` if that takes over ``time_limit`` seconds.
+        """
+        if self._exact is not None:
+            return self._exact(time_limit)
+        if self.proof is not None and all(isinstance(entry, Fraction) for entry in self.proof):
+            return self.proof.copy()
+        raise InputError("This error has no model from which to compute an exact proof.")
 
 
 class InfeasibleError(_NoOptimumError):
@@ -51,12 +70,16 @@ class InfeasibleError(_NoOptimumError):
     negative where it takes the upper. The rows then add up to ``(A'y).x >= y.bound``, which no
     ``x`` within the variables' own bounds can meet (Farkas's lemma).
 
-    For a ``LinearProgram``, ``conflict`` lists rows and bounds that cannot all hold, none of which
-    can be left out; and if the dual is infeasible too, ``ray`` is the improving ray that shows it.
+    For an LP or QP, ``conflict`` lists rows and bounds that cannot all hold, none of which can be
+    left out; and if the dual is infeasible too, ``ray`` is the improving ray that shows it.
     """
 
-    conflict: Any = None
-    ray: Any = None
+    def __init__(
+        self, message: str, proof: Any = None, *more: Any, conflict: Any = None, ray: Any = None,
+        **evidence: Any,
+    ) -> None:  # fmt: skip
+        super().__init__(message, proof, *more, **evidence)
+        self.conflict, self.ray = conflict, ray
 
 
 class UnboundedError(_NoOptimumError):
@@ -65,10 +88,6 @@ class UnboundedError(_NoOptimumError):
     ``proof`` is a ray ``d`` and ``point`` a feasible ``x``: ``x + t d`` is feasible for every
     ``t >= 0``, and its objective improves in proportion to ``t``.
     """
-
-    def __init__(self, message: str, proof: Any = None, point: Any = None) -> None:
-        super().__init__(message, proof)
-        self.point = point
 
 
 class NotSeparableError(InfeasibleError):
@@ -79,10 +98,6 @@ class NotSeparableError(InfeasibleError):
     point of both convex hulls. Without one, all the weights sum to 1, and ``point`` is the origin,
     which lies in the hull of the ``y_i phi(x_i)``. ``point`` is None if ``phi`` is not explicit.
     """
-
-    def __init__(self, message: str, proof: Any = None, point: Any = None) -> None:
-        super().__init__(message, proof)
-        self.point = point
 
 
 class UncertifiedWarning(UserWarning):

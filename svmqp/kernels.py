@@ -20,7 +20,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from svmqp.arrays import Array, Matrix, as_floats, as_number, dense, require_memory
+from svmqp.core.arrays import Array, Matrix, as_floats, as_number, dense, require_memory
 from svmqp.errors import InputError
 
 __all__ = ["Gaussian", "Kernel", "Linear", "Polynomial", "Precomputed", "Sigmoid"]

@@ -6,10 +6,10 @@ import zipfile
 
 import pytest
 
-from svmqp import files
-from svmqp.cells import number
+from svmqp.core import files
+from svmqp.core.files import open_text, replacing
 from svmqp.errors import InputError
-from svmqp.files import open_text, replacing
+from svmqp.io.cells import number
 
 
 def text_of(path, encoding=None):

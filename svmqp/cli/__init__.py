@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError
 
-from svmqp.cli.messages import in_shell_terms, tell
+from svmqp.cli.exit_codes import (
+    BAD_INPUT,
+    INFEASIBLE,
+    INTERRUPTED,
+    OPTIMAL,
+    PIPE_CLOSED,
+    UNBOUNDED,
+    UNCERTIFIED,
+)
+from svmqp.cli.output import tell
+from svmqp.core.wording import in_shell_terms
 from svmqp.errors import InfeasibleError, SvmqpError, UnboundedError
 
-# 1 is left to Python's own crashes, so that a script never mistakes one for a verdict.
-OPTIMAL, BAD_INPUT, INFEASIBLE, UNBOUNDED, UNCERTIFIED = 0, 2, 3, 4, 5
-INTERRUPTED, PIPE_CLOSED = 130, 141
+__all__ = ["BAD_INPUT", "INFEASIBLE", "OPTIMAL", "UNBOUNDED", "UNCERTIFIED", "main"]
 
 app = App(
     name="svmqp",
@@ -31,17 +40,30 @@ app.command("svmqp.cli.reuters:reuters", name="reuters", help="Categorise the Re
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit code."""
     try:
-        with in_shell_terms():
+        code = _run(arguments)
+        if sys.stdout:
+            sys.stdout.flush()  # now, since at exit a closed pipe could no longer be handled
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return PIPE_CLOSED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return code
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    try:
+        # Unlike the library, the command owns its process, and so how its warnings are shown.
+        with in_shell_terms(), warnings.catch_warnings(action="default", category=UserWarning):
+            warnings.showwarning = lambda message, *_, **__: tell(f"svmqp: warning: {message}")
             return app(arguments, exit_on_error=False) or OPTIMAL
     except CycloptsError:  # already printed
         return BAD_INPUT
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED
+    except BrokenPipeError:
+        raise
     except (SvmqpError, OSError) as error:
         tell(f"svmqp: {error}")
         if isinstance(error, InfeasibleError):
             return INFEASIBLE
         return UNBOUNDED if isinstance(error, UnboundedError) else BAD_INPUT
-    except KeyboardInterrupt:
-        return INTERRUPTED

@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
 from svmqp import examples, plot
-from svmqp.cli import OPTIMAL, UNCERTIFIED
-from svmqp.duality.certificate import Certificate
+from svmqp.cli.exit_codes import OPTIMAL, UNCERTIFIED
+from svmqp.core.certificate import Certificate
 from svmqp.kernels import Gaussian
 from svmqp.lp.solution import LPSolution
 from svmqp.plot import style

@@ -18,17 +18,20 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from svmqp.cli import OPTIMAL, UNCERTIFIED, sections
-from svmqp.cli.report import Report, Section, print_json
-from svmqp.cli.samples import Form, output_file
+from svmqp.cli import sections
+from svmqp.cli.exit_codes import OPTIMAL, UNCERTIFIED
+from svmqp.cli.output import output_file, print_json
+from svmqp.cli.samples import FileOptions
+from svmqp.core.progress import progress
+from svmqp.core.report import Report, Section
+from svmqp.core.typeset import listing
+from svmqp.core.wording import option
 from svmqp.errors import InputError, KernelNotPSDError, NotSeparableError, UncertifiedWarning, warn
-from svmqp.learn.data import Dataset, Missing, Text
+from svmqp.io.data import Dataset, Missing, Text
 from svmqp.learn.inputs import as_input_errors
 from svmqp.learn.storage import ModelFile, write_model
 from svmqp.learn.storage.encode import parts
 from svmqp.learn.svc import SVC
-from svmqp.progress import progress
-from svmqp.typeset import listing
 
 _ENDINGS = re.compile(r"(\.(csv|tsv|txt|xlsx|svm|libsvm))?(\.(gz|bz2|xz|zip))?$", re.IGNORECASE)
 _WILD = 50  # the widest feature's range over a narrow one's
@@ -117,7 +120,7 @@ def fit(
     json: Annotated[bool, Parameter(negative=())] = False,
     columns: Columns = Columns(),
     settings: Settings = Settings(),
-    form: Form = Form(),  # noqa: B008
+    form: FileOptions = FileOptions(),  # noqa: B008
 ) -> int:
     """Train a classifier on a data file, print its certificate, and save it.
 
@@ -157,10 +160,10 @@ def fit(
 def _require_classes(dataset: Dataset) -> None:
     y = np.asarray(dataset.y)
     if y.dtype.kind == "f":  # whole numbers are read as integers
-        column = dataset.schema.get("label")
+        column = dataset.schema.get("label", "")
         advice = (
-            f" Name the classes' column with label='NAME', or pass categorical={column!r} if "
-            "these are classes."
+            f" Name the classes' column with {option('label', 'NAME')}, or pass "
+            f"{option('categorical', column)} if these are classes."
         )
         raise InputError(
             f"The labels{f' in {column!r}' if column else ''} look like measurements, such as "

@@ -11,13 +11,15 @@ import pandas as pd
 from cyclopts import Parameter
 from scipy import sparse
 
-from svmqp.arrays import as_matrix
-from svmqp.cli import OPTIMAL, UNCERTIFIED, sections
-from svmqp.cli.report import Report, Section, visible
-from svmqp.cli.samples import Form, new_samples, output_file
-from svmqp.duality.certificate import Certificate
+from svmqp.cli import sections
+from svmqp.cli.exit_codes import OPTIMAL, UNCERTIFIED
+from svmqp.cli.output import output_file
+from svmqp.cli.samples import FileOptions, new_samples
+from svmqp.core.arrays import as_matrix
+from svmqp.core.certificate import Certificate
+from svmqp.core.report import Report, Section, visible
 from svmqp.errors import InputError
-from svmqp.learn.data import Missing
+from svmqp.io.data import Missing
 from svmqp.learn.storage import ModelFile, read_model
 from svmqp.learn.storage.encode import parts
 from svmqp.learn.svc import SVC
@@ -35,7 +37,7 @@ def inspect(
     *,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     missing: Missing | None = None,
-    form: Form = Form(),  # noqa: B008 - frozen
+    form: FileOptions = FileOptions(),  # noqa: B008 - frozen
 ) -> int:
     """Write a self-contained HTML report on a model.
 
@@ -78,7 +80,7 @@ def inspect(
     verdict = sections.proof(stored, certificates, schema, title)
     body = [sections.overview(stored), verdict, *sections.cross_validation(stored), *evaluation]
     body += [*_weights(stored), _problems(svc)]
-    Report(f"Support vector classifier: {model.name}", body).write_html(target)
+    Report(f"Support vector classifier: {model.name}", body).write(target)
     print(visible(f"{title}: {verdict.text[0]} The report is in {target}."))
     return OPTIMAL if all(certificate.ok for certificate in certificates) else UNCERTIFIED
 

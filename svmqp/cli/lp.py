@@ -10,17 +10,16 @@ from typing import Annotated, Any
 import pandas as pd
 from cyclopts import Parameter
 
-from svmqp.cli import INFEASIBLE, OPTIMAL, UNBOUNDED, UNCERTIFIED
-from svmqp.cli.messages import tell
-from svmqp.cli.report import Report, Section, check_output, print_json
+from svmqp.cli.exit_codes import INFEASIBLE, OPTIMAL, UNBOUNDED, UNCERTIFIED
+from svmqp.cli.output import output_file, print_json, tell
+from svmqp.core.report import ENDINGS, Report, Section
 from svmqp.errors import InfeasibleError, InputError, UnboundedError, UncertifiedWarning
-from svmqp.lp.formats import read_lp
+from svmqp.io.lp import read_lp
 from svmqp.lp.model import LinearProgram
-from svmqp.lp.sensitivity.changes import positions
-from svmqp.lp.sensitivity.curves import ValueCurve
-from svmqp.lp.sensitivity.report import Sensitivity
 from svmqp.lp.solution import LPSolution
-from svmqp.typeset import amount
+from svmqp.qp.sensitivity.changes import positions
+from svmqp.qp.sensitivity.curves import ValueCurve
+from svmqp.qp.sensitivity.report import Sensitivity
 
 _Flag = Annotated[bool, Parameter(negative=())]
 _Names = Annotated[list[str] | None, Parameter(negative=())]
@@ -31,7 +30,6 @@ _EXIT_CODES = {
     "infeasible": INFEASIBLE,
     "unbounded": UNBOUNDED,
 }
-_WRITERS = {".html": Report.write_html, ".htm": Report.write_html, ".xlsx": Report.write_xlsx}
 _ROWS = (
     "price_left and price_right are the optimum's slopes below and above the right-hand side.",
     "They hold down to rhs_low and up to rhs_high. An infinite price means infeasible that way.",
@@ -85,13 +83,13 @@ def lp(
         relax: Read an integer model as its continuous relaxation.
         solver: auto, HIGHS, CLARABEL or OSQP.
         tol: The largest relative gap and KKT residual that the certificate accepts.
-        time_limit: Seconds allowed for the solve, and again for the prices and ranges.
+        time_limit: Seconds allowed for the solve, and again for the ranges and for each curve.
         sheet: The worksheet, if several hold a model.
         separator: A table's separator, if the file leaves it open.
         decimal: A table's decimal mark, if the file leaves it open.
         encoding: The encoding of a text file, if not UTF-8.
     """
-    outputs = [_checked_output(path, file) for path in output or ()]
+    outputs = [output_file(path, ENDINGS, file) for path in output or ()]
     if (row or column) and not sensitivity:
         raise InputError("--row and --column choose ranges, which --no-sensitivity leaves out.")
     model = read_lp(
@@ -111,20 +109,14 @@ def lp(
             ranges = solution.sensitivity(row, column, time_limit) if ok and sensitivity else None
             findings = _solved(solution, ranges)
             if ok:
-                curves = [*map(solution.rhs_curve, rhs_curve or ())]
-                curves += map(solution.cost_curve, cost_curve or ())
+                curves = [solution.rhs_curve(name, time_limit) for name in rhs_curve or ()]
+                curves += [solution.cost_curve(name, time_limit) for name in cost_curve or ()]
                 _add_curves(
                     findings, curves, drawn=any(p.suffix.lower() != ".xlsx" for p in outputs)
                 )
     doubts = [str(w.message) for w in caught if issubclass(w.category, UncertifiedWarning)]
     _deliver(findings, doubts, _title(file, model), outputs, json)
     return UNCERTIFIED if doubts else _EXIT_CODES[findings.status]
-
-
-def _checked_output(path: Path, source: Path) -> Path:
-    if path.suffix.lower() not in _WRITERS:
-        raise InputError(f"Cannot write {path}: end its name in .html or .xlsx, or use --json.")
-    return check_output(path, source)
 
 
 def _title(file: Path, model: LinearProgram) -> str:
@@ -137,7 +129,7 @@ def _deliver(
 ) -> None:
     warned = [Section("Warnings", doubts)] if doubts else []
     for path in outputs:  # first, so that a closed pipe loses no file
-        _WRITERS[path.suffix.lower()](Report(title, warned + findings.sections), path)
+        Report(title, warned + findings.sections).write(path)
     if json:
         print_json({"status": findings.status, "warnings": doubts, **findings.fields})
     else:
@@ -148,25 +140,18 @@ def _deliver(
 
 def _solved(solution: LPSolution, ranges: Sensitivity | None) -> _Findings:
     certificate = solution.certificate
-    title, (columns, rows) = solution._title(), solution._tables()
+    title, (columns, rows) = solution._title, solution._tables()
     summary = [f"{title}."]
     if ranges is not None:
         summary = ranges._sentences()
         columns = ranges.columns[["value", "reduced_cost", "cost", "cost_low", "cost_high"]]
         rows = ranges.rows
         rows.insert(rows.columns.get_loc("rhs_low"), "rhs", rows.pop("rhs"))
-    verdict = (
-        f"{'Certified optimal' if certificate.ok else 'NOT certified'} at tolerance "
-        f"{certificate.tol:g}: primal objective {amount(certificate.primal_objective)}, dual "
-        f"objective {amount(certificate.dual_objective)}."
-    )
-    residuals = certificate.table()
-    rounded = residuals.assign(residual=[float(f"{r:.1e}") for r in residuals["residual"]])
     sections = [
         Section("Optimum" if certificate.ok else "Not certified", summary),
         Section("Columns", _COLUMNS if ranges else (), columns.rename_axis("column")),
         Section("Rows", _ROWS if ranges else (), rows.rename_axis("row")),
-        Section("Certificate", [verdict], rounded),
+        certificate._section(),
     ]
     fields = {
         "sense": "max" if solution.model.maximize else "min",
@@ -177,7 +162,10 @@ def _solved(solution: LPSolution, ranges: Sensitivity | None) -> _Findings:
             "tol": certificate.tol,
             "primal_objective": certificate.primal_objective,
             "dual_objective": certificate.dual_objective,
-            **{name.replace(" ", "_"): value for name, value in residuals["residual"].items()},
+            **{
+                name.replace(" ", "_"): value
+                for name, value in certificate.table()["residual"].items()
+            },
         },
         "primal_unique": ranges and ranges.primal_unique,
         "dual_unique": ranges and ranges.dual_unique,
@@ -205,11 +193,7 @@ def _add_curves(findings: _Findings, curves: list[ValueCurve], drawn: bool) -> N
 
 
 def _no_optimum(error: InfeasibleError | UnboundedError) -> _Findings:
-    # The message points to attributes, and here those are sections.
     message = str(error)
-    for attribute in (" in .conflict", " in .proof"):
-        message = message.replace(attribute, " below")
-    message = message.replace("along .ray", "along the ray below")
     if isinstance(error, InfeasibleError):
         conflict, ray = error.conflict.rename_axis("name"), error.ray
         sections = [Section("Infeasible", [message]), Section("Conflict", table=conflict)]

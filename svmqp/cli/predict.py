@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 from cyclopts import Parameter
 
-from svmqp.cells import is_number
-from svmqp.cli import OPTIMAL, UNCERTIFIED, sections
-from svmqp.cli.messages import tell
-from svmqp.cli.report import Report, Section, visible
-from svmqp.cli.samples import Form, new_samples, output_file
+from svmqp.cli import sections
+from svmqp.cli.exit_codes import OPTIMAL, UNCERTIFIED
+from svmqp.cli.output import output_file, tell
+from svmqp.cli.samples import FileOptions, new_samples
+from svmqp.core.files import replacing
+from svmqp.core.report import Report, Section, visible
 from svmqp.errors import InputError, warn
-from svmqp.files import replacing
-from svmqp.learn.data import Missing
+from svmqp.io.cells import is_number
+from svmqp.io.data import Missing
 from svmqp.learn.storage import read_model
 from svmqp.learn.storage.encode import parts
 from svmqp.learn.svc import SVC
@@ -33,7 +34,7 @@ def predict(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     threshold: float | None = None,
     missing: Missing | None = None,
-    form: Form = Form(),  # noqa: B008 - frozen
+    form: FileOptions = FileOptions(),  # noqa: B008 - frozen
 ) -> int:
     """Label each row of a data file. If the file has labels, also say how many are right.
 
@@ -105,7 +106,7 @@ def _summary(table: pd.DataFrame, threshold: float | None, target: Path | None) 
 
 def _write(table: pd.DataFrame, target: Path | None) -> None:
     if target is not None and target.suffix.lower() == ".xlsx":
-        Report("svmqp predict", [Section("Predictions", table=table)]).write_xlsx(target)
+        Report("svmqp predict", [Section("Predictions", table=table)]).write(target)
         return
     texts = table.select_dtypes(exclude="number").astype("category")
     table = table.assign(**{name: column.map(_inert) for name, column in texts.items()})

@@ -7,12 +7,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from svmqp.cli import OPTIMAL, UNCERTIFIED
-from svmqp.cli.report import Report, Section
-from svmqp.cli.samples import output_file
+from svmqp.cli.exit_codes import OPTIMAL, UNCERTIFIED
+from svmqp.cli.output import output_file
 from svmqp.cli.sections import to_one_place
-from svmqp.files import replacing
-from svmqp.learn.data.reuters import load_reuters
+from svmqp.core.files import replacing
+from svmqp.core.report import Report, Section
+from svmqp.io.reuters import load_reuters
 from svmqp.learn.svc import SVC
 from svmqp.plot import style
 from svmqp.plot.evaluation import precision_recall

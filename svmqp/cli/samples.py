@@ -11,18 +11,16 @@ import pandas as pd
 from cyclopts import Parameter
 from scipy import sparse
 
-from svmqp.arrays import require_memory
-from svmqp.cli.report import check_output
+from svmqp.core.arrays import require_memory
 from svmqp.errors import InputError
-from svmqp.files import PathLike
-from svmqp.learn.data import DataFile, Dataset, Missing, Schema
+from svmqp.io.data import DataFile, Dataset, Missing, Schema
 from svmqp.learn.storage import ModelFile
 from svmqp.learn.storage.encode import parts
 
 
 @Parameter(name="*", group="How the file is written")
 @dataclass(frozen=True)
-class Form:
+class FileOptions:
     """What a data file may leave open.
 
     Parameters
@@ -47,16 +45,6 @@ class Form:
 
     def file(self, path: Path) -> DataFile:
         return DataFile(path, **asdict(self))
-
-
-def output_file(path: PathLike, endings: tuple[str, ...], *inputs: Path | None) -> Path:
-    """The path to write. Another ending is refused, as a slip that could cost a data file."""
-    target = check_output(path, *filter(None, inputs))
-    if target.suffix.lower() not in endings:
-        raise InputError(
-            f"The name of this output must end in {' or '.join(endings)}, unlike {path}."
-        )
-    return target
 
 
 def new_samples(model: ModelFile, file: DataFile, missing: Missing | None) -> Dataset:

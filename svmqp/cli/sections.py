@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -11,13 +10,13 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
-from svmqp.arrays import Indices
-from svmqp.cli.report import Section
-from svmqp.duality.certificate import Certificate
-from svmqp.learn.data import Schema
+from svmqp.core.arrays import Indices
+from svmqp.core.certificate import Certificate, Place
+from svmqp.core.report import Section
+from svmqp.core.typeset import listing, number
+from svmqp.io.data import Schema
 from svmqp.learn.storage import ModelFile
 from svmqp.learn.storage.encode import parts
-from svmqp.typeset import listing, number
 
 _STRATEGIES = {
     "binary": "one binary problem",
@@ -63,18 +62,21 @@ def proof(
         text.append(f"Each binary problem has a certificate, and {tally}. The weakest is {name}:")
     primal, dual = number(shown.primal_objective), number(shown.dual_objective)
     text.append(f"The primal objective is {primal}, and the dual objective is {dual}.")
+    text += shown.assumptions
     table = shown.table()
     if schema is not None:
-        table["worst"] = [_in_file(place, model, schema) for place in table["worst"]]
+        table["worst"] = ["", *(_in_file(place, model, schema) for place in shown.worst)]
     return Section(title, text, table.assign(residual=table["residual"].map(rounded)))
 
 
-def _in_file(place: str, model: ModelFile, schema: Schema) -> str:
+def _in_file(place: str | None, model: ModelFile, schema: Schema) -> str:
     """A certificate's ``sample 7`` or ``w[3]``, as the file's row or feature."""
-    if match := re.fullmatch(r"sample (\d+)", place):
-        return f"row {match[1]}" if schema["format"] == "table" else f"sample {int(match[1]) + 1}"
-    if (match := re.fullmatch(r"w\[(\d+)]", place)) and parts(model.estimator)[1]._machine.linear:
-        return f"the weight of feature {feature_names(model, np.array([int(match[1])]))[0]!r}"
+    if not isinstance(place, Place):
+        return place or ""
+    if place.kind == "sample":
+        return f"row {place.key}" if schema["format"] == "table" else f"sample {place.key + 1}"
+    if parts(model.estimator)[1]._machine.linear:
+        return f"the weight of feature {feature_names(model, np.array([place.key]))[0]!r}"
     return place
 
 

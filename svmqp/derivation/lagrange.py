@@ -10,8 +10,9 @@ from typing import Any
 import sympy
 from sympy import Expr, Symbol
 
-from svmqp.derivation.notation import Brackets, Notation, Words, value_of
-from svmqp.derivation.steps import NOTHING, Derivation, Line, Relation, Step, equals, origin, prose
+from svmqp.core.formulas import NOTHING, Line, Words, prose
+from svmqp.derivation.notation import Brackets, Notation, value_of
+from svmqp.derivation.steps import Derivation, Relation, Step, equals, origin
 
 _L = equals(Words("L", "L"))
 

@@ -10,11 +10,11 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from svmqp.arrays import as_number
+from svmqp.core.arrays import as_number
+from svmqp.core.typeset import listing
 from svmqp.derivation.notation import Notation
-from svmqp.duality.exact import fraction
 from svmqp.errors import InputError
-from svmqp.typeset import listing
+from svmqp.exact.numbers import fraction
 
 Symbolic = bool | Mapping[str, Any]
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from svmqp.core.formulas import Line, Words, literal, prose
 from svmqp.derivation.lagrange import Constraint, Primal
 from svmqp.derivation.letters import Letters, Symbolic, exact_number
-from svmqp.derivation.notation import Brackets, Notation, Words
-from svmqp.derivation.steps import Line, Relation, listed, literal, prose
-from svmqp.duality.program import Program
+from svmqp.derivation.notation import Brackets, Notation
+from svmqp.derivation.steps import Relation, listed
 from svmqp.errors import InputError
+from svmqp.qp.program import Program
 
 MOST_COEFFICIENTS = 1_000  # rows times columns
 MOST_LINES = 100  # rows and columns together

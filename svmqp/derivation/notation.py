@@ -6,37 +6,20 @@ they were introduced, and a sum may keep brackets that show where it came from.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_DOWN, Context, Inexact
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import sympy
 from sympy import Expr, Symbol
 
-from svmqp.typeset import latex_name
-
-WIDTH = 76  # characters of a line
+from svmqp.core.formulas import WIDTH, Words
+from svmqp.core.typeset import latex_name
 
 _GREEK = {"alpha", "mu", "nu", "xi"}
 _SHORT = 10**12  # numerators and denominators below this are written out
-
-
-class Words(NamedTuple):
-    """The same mathematics in plain text and in LaTeX."""
-
-    text: str
-    latex: str
-
-    def width(self, latex: bool) -> int:
-        """About how many characters wide it is; in LaTeX a Greek letter takes two."""
-        return len(re.sub("alpha|phi|sqrt", "..", self.text) if latex else self.text)
-
-    def then(self, other: Words, between: Words | None = None) -> Words:
-        gap = between or Words("", "")
-        return Words(self.text + gap.text + other.text, self.latex + gap.latex + other.latex)
 
 
 @dataclass(frozen=True)

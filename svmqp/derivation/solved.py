@@ -7,20 +7,11 @@ from typing import Any
 import numpy as np
 import sympy
 
+from svmqp.core.formulas import NOTHING, Line, Words, literal, prose
 from svmqp.derivation.lagrange import Duality
 from svmqp.derivation.letters import exact_number
-from svmqp.derivation.notation import Brackets, Words
-from svmqp.derivation.steps import (
-    NOTHING,
-    Line,
-    Relation,
-    Step,
-    equals,
-    listed,
-    literal,
-    origin,
-    prose,
-)
+from svmqp.derivation.notation import Brackets
+from svmqp.derivation.steps import Relation, Step, equals, listed, origin
 from svmqp.derivation.svm import MOST_FEATURES, SymbolicSVM, kernel_value
 from svmqp.errors import InputError, NotSeparableError
 from svmqp.kernels import Precomputed

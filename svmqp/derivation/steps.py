@@ -9,34 +9,16 @@ from typing import Any
 
 import sympy
 
-from svmqp.derivation.notation import WIDTH, Notation, Words, value_of
+from svmqp.core.formulas import NOTHING, Line, Words, as_latex, as_text
+from svmqp.core.typeset import latex_text, listing
+from svmqp.derivation.notation import Notation, value_of
 from svmqp.errors import InputError
-from svmqp.typeset import latex_text, listing
 
 _RELATIONS = {
     "=": (sympy.Eq, "="),
     "<=": (sympy.Le, r"\le"),
     ">=": (sympy.Ge, r"\ge"),
 }
-NOTHING = Words("", "")
-
-
-@dataclass(frozen=True)
-class Line:
-    """A ``head``, then mathematics in pieces between which it may break, then a ``note``."""
-
-    head: Words
-    pieces: Sequence[Words]
-    note: Words = NOTHING
-
-    def rows(self, latex: bool) -> Iterator[tuple[Words, Words, Words]]:
-        head, row = self.head, NOTHING
-        for piece in self.pieces:
-            if row.text and row.then(piece).width(latex) > WIDTH:
-                yield head, row, NOTHING
-                head, row = NOTHING, Words(" ", r"\quad {}")
-            row = row.then(piece)
-        yield head, row, self.note
 
 
 @dataclass(frozen=True)
@@ -71,19 +53,9 @@ def listed(items: Sequence[Words]) -> list[Words]:
     return [*(item.then(Words(",  ", r",\quad ")) for item in items[:-1]), *items[-1:]]
 
 
-def literal(text: str) -> Words:
-    """Text, perhaps a user's, that stays text."""
-    return Words(" ".join(text.split()), latex_text(text))
-
-
 def origin(name: Words) -> Words:
     """The note on a dual constraint: the primal variable that it comes from."""
     return Words("from ", r"\text{from }").then(name)
-
-
-def prose(text: str) -> Words:
-    """Words that introduce a line."""
-    return literal(text).then(Words("", r"\quad"))
 
 
 def equals(left: Words) -> Words:
@@ -107,22 +79,10 @@ class Step:
 
     def latex(self) -> str:
         """The step as LaTeX for maths mode: an ``aligned`` environment."""
-        rows = [
-            f"{head.latex} & {body.latex}" + (f" && ({note.latex})" if note.text else "")
-            for line in self._lines
-            for head, body, note in line.rows(latex=True)
-        ]
-        return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+        return as_latex(self._lines)
 
     def __repr__(self) -> str:
-        rows = [[part.text for part in row] for line in self._lines for row in line.rows(False)]
-        indent = max((len(head) for head, _, _ in rows), default=0)
-        width = max((len(body) for _, body, note in rows if note), default=0)
-        lines = [
-            f"  {head:>{indent}} {body:<{width}}   {note and f'({note})'}".rstrip()
-            for head, body, note in rows
-        ]
-        return "\n".join([f"{self.title}. {self.explanation}", *lines])
+        return f"{self.title}. {self.explanation}\n{as_text(self._lines, flush_right=True)}"
 
     def _repr_latex_(self) -> str:
         return _formula([self])

@@ -9,14 +9,15 @@ import numpy as np
 import sympy
 from sympy import Expr
 
-from svmqp.arrays import dense
+from svmqp.boxqp.exact import kernels
+from svmqp.core.arrays import dense
+from svmqp.core.formulas import NOTHING, Line, Words, literal, prose
 from svmqp.derivation.lagrange import Constraint, Primal
 from svmqp.derivation.letters import Letters, Symbolic, exact_number
-from svmqp.derivation.notation import Brackets, Notation, Words
-from svmqp.derivation.steps import NOTHING, Line, Relation, literal, prose
+from svmqp.derivation.notation import Brackets, Notation
+from svmqp.derivation.steps import Relation
 from svmqp.errors import InputError
 from svmqp.kernels import Custom, Gaussian, Kernel, Linear, Precomputed, Product, Sigmoid, Sum
-from svmqp.svm.exact import kernels
 from svmqp.svm.models import SVMModel
 
 MOST_SAMPLES = 20

@@ -1,1 +1,1 @@
-"""Any LP or convex QP: its matrices, solving, polishing, and the proofs of the result."""
+"""A module path that stored pickles name. It holds no code of its own."""

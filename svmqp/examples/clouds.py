@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import NDArray
 
-from svmqp.arrays import Array
+from svmqp.core.arrays import Array
 from svmqp.errors import InputError
 
 Labelled = tuple[Array, NDArray[np.int64]]

@@ -7,18 +7,19 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array, column_or_1d, compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from svmqp.arrays import Array, Matrix, as_number, as_vector, dense
+from svmqp.core.arrays import Array, Matrix, as_number, dense
+from svmqp.core.labels import as_classes
+from svmqp.core.typeset import listing
+from svmqp.core.wording import option
 from svmqp.errors import InputError
 from svmqp.kernels import Gaussian, Kernel, Linear, Polynomial, Precomputed, Sigmoid, as_kernel
 from svmqp.learn.problems import Scheme, Strategy
-from svmqp.typeset import listing
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 
@@ -40,17 +41,6 @@ def require_choice(name: str, value: Any, choices: tuple[str, ...], other: str =
         raise InputError(f"{name} must be one of {known}{other}, not {value!r}.")
 
 
-def as_weights(sample_weight: Any, n: int) -> Array:
-    """A weight for each row: none negative, and not all zero."""
-    given = 1.0 if sample_weight is None else np.asarray(sample_weight)
-    weight = as_vector(given, "sample_weight", n, "row")
-    if (weight < 0).any():
-        raise InputError(f"sample_weight[{np.argmax(weight < 0)}] is negative.")
-    if not weight.any():
-        raise InputError("Every sample_weight is zero, so no sample is left.")
-    return weight
-
-
 def as_targets(
     y: Any, weight: Array, class_weight: Any, multi_class: Strategy
 ) -> tuple[Scheme, NDArray[Any], Array]:
@@ -58,19 +48,14 @@ def as_targets(
 
     A class whose samples all have weight 0 is left out, and its rows have the target -1.
     """
+    if not weight.any():
+        raise InputError("Every sample_weight is zero, so no sample is left.")
     if y.ndim == 2 and y.shape[1] > 1:
         labels = _indicator(y, class_weight)
         return Scheme("multilabel", np.arange(y.shape[1])), labels, np.ones(y.shape[1])
     y = column_or_1d(dense(y), warn=True)
-    if (absent := pd.isna(y)).any():
-        raise InputError(f"y[{np.argmax(absent)}] is missing; every row needs a label.")
-    try:
-        check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
-    except TypeError:
-        raise InputError(
-            "y mixes labels that cannot be ordered, such as text and numbers."
-        ) from None
+    classes, codes = as_classes(y, y.size)
+    check_classification_targets(y)
     factors = _class_weights(class_weight, classes, codes, weight)
     kept = np.bincount(codes, weight) * factors > 0
     if kept.sum() < 2:
@@ -81,7 +66,8 @@ def as_targets(
     if len(scheme) > MOST_PROBLEMS:
         raise InputError(
             f"y has {kept.sum():,} classes ({listing(classes[kept], 3)}), which make more than "
-            f"{MOST_PROBLEMS:,} binary problems. If they are classes, use multi_class='ovr'."
+            f"{MOST_PROBLEMS:,} binary problems. If they are classes, use "
+            f"{option('multi_class', 'ovr')}."
         )
     return scheme, np.where(kept, kept.cumsum() - 1, -1)[codes], factors[kept]
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from svmqp.arrays import Array, Indices, Matrix, dense
-from svmqp.duality.certificate import Certificate
+from svmqp.boxqp.decision import blocks
+from svmqp.core.arrays import Array, Indices, Matrix, dense
+from svmqp.core.certificate import Certificate
 from svmqp.kernels import Kernel, Linear
-from svmqp.learn.blocks import expansions
+from svmqp.learn.gram import expansions
 from svmqp.learn.problems import Scheme
-from svmqp.svm.separator import blocks
 
 
 @dataclass(frozen=True)

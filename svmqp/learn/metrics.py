@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from svmqp.arrays import Array, Mask, as_floats
+from svmqp.core.arrays import Array, Mask, as_floats
+from svmqp.core.typeset import listing
 from svmqp.errors import InputError
-from svmqp.typeset import listing
 
 
 def break_even(y: Any, scores: Any, average: Literal["micro"] | None = "micro") -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from svmqp.arrays import Array, Indices, Matrix, frozen
+from svmqp.core.arrays import Array, Indices, Matrix
 from svmqp.kernels import Kernel
 from svmqp.svm.data import Data
 
@@ -96,11 +96,6 @@ class Problems:
     def n(self) -> int:
         return self.weight.size
 
-    @cached_property
-    def upper(self) -> Array:
-        """The bound (n,) on each alpha."""
-        return frozen(np.where(self.weight > 0, self.C, 0.0) * self.weight)
-
     def rows(self, p: int) -> Indices:
         """The rows that take part in problem ``p``."""
         if not self.scheme.pairwise:
@@ -116,8 +111,15 @@ class Problems:
             positive, classes = self.targets == j, scheme.classes[[i, j]]
         else:
             positive = self.targets == p if scheme.strategy == "ovr" else self.targets[:, p]
-        y = frozen(np.where(positive, 1.0, -1.0))
-        names = classes, self.index, self.columns
-        weight = None if (self.weight == 1).all() else self.weight
-        whole = Data(self.X, y, self.upper, self.kernel, self.C, self.bias, *names, weight)
+        whole = Data.labelled(
+            positive,
+            self.bias,
+            X=self.X,
+            kernel=self.kernel,
+            C=self.C,
+            weight=None if (self.weight == 1).all() else self.weight,
+            index=self.index,
+            classes=classes,
+            columns=self.columns,
+        )
         return whole.subset(self.rows(p))

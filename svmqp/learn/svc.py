@@ -15,15 +15,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from svmqp.arrays import Array, Indices, Matrix, as_flag, as_matrix, as_number, dense, frozen
-from svmqp.duality.certificate import Certificate
+from svmqp.boxqp.decision import blocks
+from svmqp.core.arrays import Array, Indices, Matrix, as_flag, as_matrix, as_number, dense, frozen
+from svmqp.core.certificate import Certificate
+from svmqp.core.labels import as_weights
 from svmqp.errors import InputError, warn
 from svmqp.kernels import Kernel, Precomputed
-from svmqp.learn.inputs import as_input_errors, as_targets, as_weights, named_kernel, require_choice
+from svmqp.learn.inputs import as_input_errors, as_targets, named_kernel, require_choice
 from svmqp.learn.machine import Machine
 from svmqp.learn.problems import Problems, Strategy
 from svmqp.learn.training import Settings, Solutions, recertify, train
-from svmqp.svm.separator import blocks
 from svmqp.svm.solution import SVMSolution
 
 _SAMPLES: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64}
@@ -308,7 +309,9 @@ class SVC(ClassifierMixin, BaseEstimator):
         index = X.index if isinstance(X, pd.DataFrame) else None
         with as_input_errors():
             X, y = validate_data(self, X, y, reset=kernel is None, multi_output=True, **_SAMPLES)
-            weight = as_weights(sample_weight, X.shape[0])
+            weight = as_weights(
+                None if sample_weight is None else np.asarray(sample_weight), X.shape[0]
+            )
             scheme, targets, factors = as_targets(y, weight, self.class_weight, self.multi_class)
         if self._precomputed and X.shape[0] != X.shape[1]:
             raise InputError(f"A precomputed Gram matrix must be a square matrix, not {X.shape}.")

@@ -5,27 +5,31 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from scipy import sparse
 
-from svmqp.arrays import Array, Indices, frozen, require_memory, scattered
-from svmqp.duality.certificate import Certificate
-from svmqp.duality.quiet import Quiet
-from svmqp.duality.solvers import Request
-from svmqp.errors import KernelNotPSDError, NotSeparableError, warn
+from svmqp.boxqp.check import BoxAnswer, Candidate, certify
+from svmqp.boxqp.decision import SMALL, Hyperplane
+from svmqp.boxqp.form import MOST_DENSE, SOLVERS
+from svmqp.core.arrays import Array, Indices, frozen, require_memory
+from svmqp.core.certificate import Certificate
+from svmqp.core.driver import Log, Outcome, drive
+from svmqp.core.options import Options
+from svmqp.core.progress import progress
+from svmqp.core.wording import option
+from svmqp.errors import KernelNotPSDError, warn
 from svmqp.kernels import Linear, Precomputed
-from svmqp.learn.blocks import sharing_kernel
+from svmqp.learn.gram import sharing_kernel
 from svmqp.learn.machine import Machine, Record
 from svmqp.learn.problems import Problems
-from svmqp.progress import progress
 from svmqp.svm import solving
-from svmqp.svm.check import Candidate, Judged, judge
 from svmqp.svm.data import Data
+from svmqp.svm.failure import not_separable
 from svmqp.svm.models import KernelDual
-from svmqp.svm.separator import SMALL, Hyperplane
 from svmqp.svm.solution import SVMSolution
 
 # An estimator is fitted many times over, so loading the compiled solver pays on all but toy data.
@@ -41,11 +45,9 @@ class Settings:
     solver: str
     tol: float
     time_limit: float | None
-    native_first: bool = False
 
-    def request(self) -> Request:
-        """It gives no warning, which in a worker would be lost: ``train`` gives one for all."""
-        return Quiet.of(self.solver, self.tol, self.time_limit, choices=solving.SOLVERS)
+    def options(self) -> Options:
+        return Options.of(self.solver, self.tol, self.time_limit, choices=SOLVERS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,8 @@ class _Fit:
     plane: Hyperplane | None
     offset: float
     record: Record
+    log: Log = ()  # an older pickle has neither of these
+    failure: str = ""
 
     @property
     def b(self) -> float:
@@ -78,8 +82,8 @@ class Solutions(Sequence[SVMSolution]):
         fit, data = self._fits[p], binary_data(self._problems, range(len(self))[p])
         alpha = np.zeros(data.n)
         alpha[fit.support] = fit.beta * data.y[fit.support]
-        judged = judge(data, Candidate(alpha, fit.plane, fit.offset), fit.record.certificate.tol)
-        return SVMSolution(KernelDual._of(data), judged, fit.record.solver)
+        answer = certify(data, Candidate(alpha, fit.plane, fit.offset), fit.record.certificate.tol)
+        return SVMSolution._of(KernelDual._of(data), answer, fit.record.solver, fit.log)
 
     def __repr__(self) -> str:
         return f"<the solutions of {len(self):,} binary problems>"
@@ -87,21 +91,21 @@ class Solutions(Sequence[SVMSolution]):
 
 def train(problems: Problems, settings: Settings, n_jobs: int | None) -> tuple[Machine, Solutions]:
     """Solve every problem, and warn once if any answer is not certified."""
-    settings.request()  # bad settings are refused before any work
+    settings.options()  # bad settings are refused before any work
     P, d = len(problems.scheme), problems.X.shape[1]
     if isinstance(problems.kernel, Linear):
         what = f"Holding the {d:,} weights of each of {P:,} binary problems"
-        require_memory(16 * P * d, what, "Use multi_class='ovr', or fewer features.")
-    settings = replace(settings, native_first=problems.n > _TOY_SAMPLES or P > _TOY_PROBLEMS)
+        require_memory(16 * P * d, what, f"Use {option('multi_class', 'ovr')}, or fewer features.")
+    toy = problems.n <= _TOY_SAMPLES and P <= _TOY_PROBLEMS
+    solve = delayed(partial(_fit, settings, SMALL if toy else 0))
     scheme, shared = problems.scheme, sharing_kernel(problems)
     tasks = (
-        delayed(_fit)(binary_data(shared, p), settings, scheme.name(p), shared.rows(p), shared.n)
-        for p in range(P)
+        solve(binary_data(shared, p), scheme.name(p), (shared.rows(p), shared.n)) for p in range(P)
     )
     with progress("Fitting", tasks, total=P, unit="problem") as counted:
         fits = _workers(problems, settings, n_jobs)(counted)
     machine = _gathered(problems, fits)
-    _warn_if_short(machine, settings)
+    _warn_if_short(machine, settings, next((fit.failure for fit in fits if fit.failure), ""))
     return machine, Solutions(problems, fits)
 
 
@@ -113,8 +117,8 @@ def _workers(problems: Problems, settings: Settings, n_jobs: int | None) -> Para
     if len(problems.scheme) == 1:
         return Parallel(1)
     sweeps = isinstance(problems.kernel, Linear) and sparse.issparse(problems.X)
-    large = not problems.scheme.pairwise and np.count_nonzero(problems.weight) > solving.MOST_DENSE
-    native = settings.request().solver in ("auto", "native")  # cvxpy is not thread-safe
+    large = not problems.scheme.pairwise and np.count_nonzero(problems.weight) > MOST_DENSE
+    native = settings.options().solver in ("auto", "native")
     if n_jobs is None and sweeps and large and native and effective_n_jobs(None) == 1:
         from numba import config
 
@@ -140,7 +144,7 @@ def binary_data(problems: Problems, p: int) -> Data:
     """Problem ``p``. If it has one class only, every ``C`` has the same optimum, so 1 will do."""
     data = problems.data(p)
     if data.hard and _constant(data):
-        return replace(data, C=1.0, upper=frozen(np.sign(data.upper)))
+        return replace(data, C=1.0, weight=frozen(np.sign(data.upper)))
     return data
 
 
@@ -153,55 +157,46 @@ def _constant(data: Data) -> float:
     return float(signs[0]) if data.bias and (signs == signs[0]).all() else 0.0
 
 
-def _fit(data: Data, settings: Settings, name: str, rows: Indices, n: int) -> _Fit:
-    """Solve the problem called ``name``, whose samples are ``rows`` of the caller's ``n``."""
+def _fit(
+    settings: Settings, native_above: int, data: Data, name: str, among: tuple[Indices, int]
+) -> _Fit:
+    """Solve the problem called ``name``, whose samples are those rows ``among`` the caller's."""
+    sign = _constant(data)
+    guess = ("constant", Candidate(np.zeros(data.n), offset=sign)) if sign else None
+    form = solving.form_of(data, settings.options(), native_above=native_above, guess=guess)
     try:
-        answer = _answer(data, settings)
+        outcome = drive(form)
     except KernelNotPSDError as error:
-        error.args = (f"{name}: {error}",)
-        raise
-    except NotSeparableError as error:
-        error.args = (f"{name}: {error}",)
-        if rows.size < n:
-            error.proof, error._exact = scattered(error.proof, rows, n), None
-        raise
-    judged = _as_stored(data, answer)
-    separator, support = judged.separator, np.flatnonzero(judged.alpha)
+        raise KernelNotPSDError(f"{name}: {error}", error.min_eigenvalue) from None
+    if outcome.proof is not None:
+        raise not_separable(data, outcome.proof, f"{name}: ", among)
+    answer = _as_stored(data, outcome)
+    function, support = answer.function, np.flatnonzero(answer.alpha)
     return _Fit(
         support,
-        (judged.alpha * data.y)[support],
-        separator if isinstance(separator, Hyperplane) else None,
-        separator.offset,
-        Record(judged.certificate, answer.solver, int(np.count_nonzero(data.upper)), judged.norm),
+        (answer.alpha * data.y)[support],
+        function if isinstance(function, Hyperplane) else None,
+        function.offset,
+        Record(answer.certificate, outcome.solver, int(np.count_nonzero(data.upper)), answer.norm),
+        outcome.log,
+        outcome.failure,
     )
 
 
-def _answer(data: Data, settings: Settings) -> solving.Answer:
-    request = settings.request()
-    if sign := _constant(data):
-        candidate = Candidate(np.zeros(data.n), offset=sign)
-        return solving.Answer(judge(data, candidate, request.tol), "constant")
-    if settings.native_first and request.solver == "auto" and data.n <= SMALL:
-        answer = solving.solve(data, False, replace(request, solver="native"))
-        if answer.judged.certificate.ok or request.deadline.passed:
-            return answer
-    return solving.solve(data, False, request)
-
-
-def _as_stored(data: Data, answer: solving.Answer) -> Judged:
-    """The answer, judged again if the floats that a Machine keeps would not do it justice.
+def _as_stored(data: Data, outcome: Outcome[BoxAnswer]) -> BoxAnswer:
+    """The answer, certified again if the floats that a Machine keeps would not do it justice.
 
     They hold no fractions, and measure a plane from the origin, which may be far from the data.
     """
-    judged, f = answer.judged, answer.judged.separator
-    plane, offset, changed = None, f.offset, answer.solver == "exact"
+    answer, f = outcome.answer, outcome.answer.function
+    plane, offset, changed = None, f.offset, outcome.solver == "exact"
     if isinstance(f, Hyperplane):
         plane = Hyperplane(f.kernel, f.w, f.centre)
         plain = Hyperplane(f.kernel, f.w, np.zeros(f.w.size), f.b)
-        if f.centre.any() and np.abs(data.y * plain.scores(data.X) - judged.margins).max() > _DRIFT:
+        if f.centre.any() and np.abs(data.y * plain.scores(data.X) - answer.margins).max() > _DRIFT:
             plane, offset, changed = plain, f.b, True
-    candidate = Candidate(judged.alpha, plane, offset)
-    return judge(data, candidate, judged.certificate.tol) if changed else judged
+    candidate = Candidate(answer.alpha, plane, offset)
+    return certify(data, candidate, answer.certificate.tol) if changed else answer
 
 
 def _gathered(problems: Problems, fits: list[_Fit]) -> Machine:
@@ -243,7 +238,8 @@ def _planes(problems: Problems, fits: list[_Fit], used: list[Indices]) -> Array 
     return w
 
 
-def _warn_if_short(machine: Machine, settings: Settings) -> None:
+def _warn_if_short(machine: Machine, settings: Settings, failure: str) -> None:
+    """One warning for all the problems. ``failure`` is that of a solver that the user named."""
     proofs = [record.certificate for record in machine.records]
     if failed := sum(not proof.ok for proof in proofs):
         worst = int(np.argmax([proof.residual for proof in proofs]))
@@ -252,5 +248,7 @@ def _warn_if_short(machine: Machine, settings: Settings) -> None:
             f"{failed:,} of {len(proofs):,} binary problems could not be certified at tolerance "
             f"{settings.tol:g}. In the worst, {machine.scheme.name(worst)}, "
             f"{proofs[worst].shortfall()}. {'Allow more time, s' if limited else 'S'}tandardise "
-            "the features, lower C, or raise tol."
+            f"the features, lower C, or raise tol. {failure}".rstrip()
         )
+    elif failure:
+        warn(f"{failure} Every answer is certified, but table() shows by whom.", UserWarning)

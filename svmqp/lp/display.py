@@ -7,15 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmqp.duality.program import Program
-from svmqp.typeset import latex_name, latex_text, number
+from svmqp.core.formulas import Line, Words, headed
+from svmqp.core.typeset import latex_name, number
+from svmqp.qp.program import Program
 
 _MOST_LINES = 12
 _MOST_TERMS = 6
 
 
 @dataclass(frozen=True)
-class Notation:
+class RowWriter:
     """Sums and inequalities in the names of one LP."""
 
     lp: Program
@@ -78,34 +79,24 @@ class Notation:
         return lines
 
 
-def as_text(lp: Program) -> str:
-    lines = _lines(Notation(lp))
-    width = max(len(body) for _, body, _ in lines)
-    return "\n".join(
-        f"{head:<12}{body:<{width}}  {note and f'({note})'}".rstrip() for head, body, note in lines
+def lines(lp: Program) -> list[Line]:
+    """The objective, the first rows and the bounds."""
+    plain, latex = (_bodies(RowWriter(lp, latex)) for latex in (False, True))
+    objective, *constraints = (
+        (Words(text, tex), note) for (text, note), (tex, _) in zip(plain, latex, strict=True)
     )
+    goal = "maximize" if lp.maximize else "minimize"
+    return headed(goal, [objective]) + headed("subject to", constraints)
 
 
-def as_latex(lp: Program) -> str:
-    rows = (
-        rf"{latex_text(head)}\quad & {body} && {note and latex_text(f'({note})')}"
-        for head, body, note in _lines(Notation(lp, latex=True))
-    )
-    return "$$\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}$$"
-
-
-def _lines(notation: Notation) -> list[tuple[str, str, str]]:
-    """Heading, mathematics and note for each line."""
-    lp = notation.lp
+def _bodies(writer: RowWriter) -> list[tuple[str, str]]:
+    """The mathematics and the note of each line."""
+    lp = writer.lp
     m, n = lp.A.shape
-    constraints = [(notation.row(i), lp.row_name(i)) for i in range(min(m, _MOST_LINES))]
+    bodies = [(writer.linear(range(n), lp.c, lp.offset), "")]
+    bodies += [(writer.row(i), lp.row_name(i)) for i in range(min(m, _MOST_LINES))]
     if m > _MOST_LINES:
-        constraints.append((notation.dots, f"{m:,} rows and {n:,} columns in all"))
-    bounds = notation.bounds()
-    constraints += [(line, "") for line in bounds[:_MOST_LINES]]
-    if len(bounds) > _MOST_LINES:
-        constraints.append((notation.dots, "more bounds"))
-    objective = notation.linear(range(n), lp.c, lp.offset)
-    return [("maximize" if lp.maximize else "minimize", objective, "")] + [
-        ("" if k else "subject to", body, note) for k, (body, note) in enumerate(constraints)
-    ]
+        bodies.append((writer.dots, f"{m:,} rows and {n:,} columns in all"))
+    bounds = writer.bounds()
+    bodies += [(line, "") for line in bounds[:_MOST_LINES]]
+    return bodies + [(writer.dots, "more bounds")] * (len(bounds) > _MOST_LINES)

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from svmqp.arrays import Array, as_flag, as_matrix, as_number, as_vector, frozen
-from svmqp.duality.program import Program
+from svmqp.core.arrays import Array, as_flag, as_matrix, as_number, as_vector, frozen
+from svmqp.core.typeset import listing, number
 from svmqp.errors import InputError
-from svmqp.typeset import listing, number
+from svmqp.qp.program import Program
 
 
 def checked_program(

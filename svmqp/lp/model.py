@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
 from scipy import sparse
 
-from svmqp.arrays import Array
-from svmqp.duality import check
-from svmqp.duality.certificate import Certificate
-from svmqp.duality.optimum import Answer
-from svmqp.duality.program import ActiveSet, Program, implied_point
-from svmqp.duality.solvers import Request, as_tolerance
-from svmqp.duality.solving import ADVICE, solve_program
-from svmqp.duality.statement import Statement
+from svmqp.core.arrays import Array
+from svmqp.core.certificate import Certificate
+from svmqp.core.driver import drive, warn_if_short
+from svmqp.core.formulas import as_latex, as_text
+from svmqp.core.options import Options, as_tolerance
 from svmqp.errors import InputError
+from svmqp.frontend.model import Model
 from svmqp.lp import display, transforms
 from svmqp.lp.failure import explain
 from svmqp.lp.inputs import by_name, checked_program
 from svmqp.lp.solution import LPSolution
+from svmqp.lp.statement import statement
+from svmqp.qp import check
+from svmqp.qp.attempts import ADVICE
+from svmqp.qp.form import ProgramForm
+from svmqp.qp.program import ActiveSet, Program, implied_point
+from svmqp.qp.solution import fields_of
 
 Names = Iterable[Any] | None
 
@@ -94,8 +98,6 @@ class LinearProgram:
         Rows are named after the constraints' labels, and columns after the variables. An atom such
         as ``abs`` adds rows and columns of its own.
         """
-        from svmqp.duality.custom.model import Model
-
         program = Model.of(problem).program
         if program.P is not None:
             raise InputError("This problem is quadratic, not an LP; svmqp.solve(problem) takes it.")
@@ -104,7 +106,7 @@ class LinearProgram:
     @cached_property
     def problem(self) -> cp.Problem:
         """The LP as a ``cvxpy.Problem`` with labelled constraints, built on first use."""
-        return Statement(self._program).problem
+        return statement(self._program)
 
     def solve(
         self,
@@ -112,7 +114,7 @@ class LinearProgram:
         tol: float = 1e-9,
         time_limit: float | None = None,
         polish: bool = True,
-    ) -> LPSolution:
+    ) -> LPSolution[LinearProgram]:
         """The optimum, with its prices and certificate.
 
         ``solver`` is "auto", "HIGHS", "CLARABEL" or "OSQP"; ``tol`` bounds the relative gap and
@@ -120,25 +122,29 @@ class LinearProgram:
         point. Raises ``InfeasibleError`` or ``UnboundedError`` with a verified proof. If neither
         an optimum nor its absence can be proved, warns and returns the best point found.
         """
-        return self._solve(Request.of(solver, tol, time_limit, polish))
+        return self._solve(Options.of(solver, tol, time_limit, polish))
 
-    def _solve(self, request: Request, basis: ActiveSet | None = None) -> LPSolution:
-        result = solve_program(self._program, request, basis)
-        if not isinstance(result, Answer):
-            raise explain(self._program, result, request.deadline)
-        return LPSolution(self, result.point, result.certificate, result.solver)
+    def _solve(self, options: Options, basis: ActiveSet | None = None) -> LPSolution[LinearProgram]:
+        outcome = drive(ProgramForm(self._program, options, basis))
+        if outcome.proof is not None:
+            raise explain(self._program, outcome.proof, options.deadline)
+        outcome.warn()
+        return LPSolution(model=self, _program=self._program, **fields_of(outcome))
 
     def _with(self, **changes: Any) -> LinearProgram:
         return LinearProgram(**_arguments(self._program) | changes)
 
-    def certify(self, x: Any, shadow_prices: Any = None, tol: float = 1e-9) -> Certificate:
+    def certify(
+        self, x: Any, shadow_prices: Any = None, tol: float = 1e-9, time_limit: float | None = None
+    ) -> Certificate:
         """The certificate of a candidate ``x`` (n,) with ``shadow_prices`` (m,).
 
-        If no prices are given, optimal ones are found: they certify ``x`` if any prices can.
+        If no prices are given, optimal ones are found, within ``time_limit`` seconds: they certify
+        ``x`` if any prices can.
         """
         values = by_name(x, "x", self.columns, "column")
         if shadow_prices is None:
-            shadow_prices = self.solve().shadow_prices
+            shadow_prices = self.solve(time_limit=time_limit).shadow_prices
         prices = by_name(shadow_prices, "shadow_prices", self.rows, "row")
         point = implied_point(self._program, values, prices)
         return check.certify(self._program, point, as_tolerance(tol))
@@ -164,10 +170,10 @@ class LinearProgram:
         return StandardForm(self, maximize=False)
 
     def __repr__(self) -> str:
-        return display.as_text(self._program)
+        return as_text(display.lines(self._program))
 
     def _repr_latex_(self) -> str:
-        return display.as_latex(self._program)
+        return f"$${as_latex(display.lines(self._program))}$$"
 
 
 class StandardForm:
@@ -182,19 +188,18 @@ class StandardForm:
         self._map = transforms.standardise(original._program, maximize)
         self.model = LinearProgram(**_arguments(self._map.standard))
 
-    def recover(self, solution: LPSolution) -> LPSolution:
+    def recover(self, solution: LPSolution[LinearProgram]) -> LPSolution[LinearProgram]:
         """A solution of ``model`` as a solution of ``original``, certified afresh against it."""
-        if solution.model is not self.model:
+        if not isinstance(solution, LPSolution) or solution.model is not self.model:
             raise InputError("recover() takes a solution of this standard form's own .model.")
-        point, request = (
-            self._map.recover(solution._point),
-            Request.of(tol=solution.certificate.tol),
+        point, program = self._map.recover(solution._point), self.original._program
+        certificate = check.certify(program, point, solution.certificate.tol)
+        warn_if_short(certificate, ADVICE)
+        return replace(
+            solution, model=self.original, _program=program, _point=point, certificate=certificate
         )
-        certificate = check.certify(self.original._program, point, request.tol)
-        request.warn_if_short(certificate, ADVICE)
-        return LPSolution(self.original, point, certificate, solution.solver)
 
-    def solve(self, **options: Any) -> LPSolution:
+    def solve(self, **options: Any) -> LPSolution[LinearProgram]:
         """``recover(model.solve(**options))``."""
         return self.recover(self.model.solve(**options))
 
@@ -206,4 +211,4 @@ class StandardForm:
 
 
 def _arguments(program: Program) -> dict[str, Any]:
-    return {name: value for name, value in vars(program).items() if name != "P"}
+    return {name: value for name, value in program.__getstate__().items() if name != "P"}

@@ -4,81 +4,110 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from svmqp.arrays import EPS, Array, frozen
-from svmqp.duality.certificate import Certificate
-from svmqp.duality.program import Point
-from svmqp.duality.solvers import Request
+from svmqp.core.deadline import Deadline
+from svmqp.core.options import Options
 from svmqp.errors import InputError
-from svmqp.lp.sensitivity import changes, curves
-from svmqp.lp.sensitivity.curves import ValueCurve
-from svmqp.lp.sensitivity.ranging import Optimum
-from svmqp.lp.sensitivity.report import Sensitivity, analyse
-from svmqp.progress import Deadline
-from svmqp.typeset import number
-
-if TYPE_CHECKING:
-    from svmqp.lp.exact import ExactLPSolution
-    from svmqp.lp.model import LinearProgram
+from svmqp.qp.program import ActiveSet
+from svmqp.qp.sensitivity import changes, curves
+from svmqp.qp.sensitivity.baseline import Baseline, nearer_bounds
+from svmqp.qp.sensitivity.curves import ValueCurve
+from svmqp.qp.sensitivity.report import Sensitivity, analyse
+from svmqp.qp.series import by_column, by_row
+from svmqp.qp.solution import ProgramResult
 
 Changes: TypeAlias = Mapping[str, float] | pd.Series | None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class LPSolution:
-    """What ``LinearProgram.solve`` returns. It never changes: each Series is a fresh copy.
-
-    ``model`` is the LP, ``certificate`` the proof, and ``solver`` the solver that answered.
-    """
-
-    model: LinearProgram
-    _point: Point
-    certificate: Certificate
-    solver: str
-
-    def __post_init__(self) -> None:
-        for vector in (self._point.x, self._point.y, self._point.z):
-            frozen(vector)
+class _LP(Protocol):
+    """What a solution needs of its ``LinearProgram``."""
 
     @property
-    def objective(self) -> float:
-        """``c.x + offset``."""
-        return self.certificate.primal_objective
+    def rows(self) -> tuple[str, ...]: ...
+
+    @property
+    def columns(self) -> tuple[str, ...]: ...
+
+    def _with(self, **changes: Any) -> Self: ...
+
+    def _solve(self, options: Options, basis: ActiveSet | None) -> Any: ...
+
+
+M = TypeVar("M", bound=_LP)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _LPResult(ProgramResult, Generic[M]):
+    model: M
 
     @property
     def x(self) -> pd.Series:
         """The value of each variable."""
-        return self._by_column(self._point.x, "value")
+        return by_column(self._program, self._x, "value")
 
     @property
     def reduced_costs(self) -> pd.Series:
         """``c - A'y``: d(optimum)/d(bound) for the bound at which each variable rests."""
-        return self._by_column(self._point.z, "reduced_cost")
+        return by_column(self._program, self._reduced_costs, "reduced_cost")
 
     @property
     def shadow_prices(self) -> pd.Series:
         """``y``: d(optimum)/d(right-hand side) for each row, for a maximum and a minimum alike."""
-        return self._by_row(self._point.y, "shadow_price")
+        return by_row(self._program, self._point.y, "shadow_price")
 
     @property
     def activity(self) -> pd.Series:
         """``A x`` for each row; exactly the bound where the two differ only by rounding."""
-        lp, x = self.model, self._point.x
-        activity = (lp.A @ x.astype(np.longdouble)).astype(np.float64)
-        rounding = 100 * EPS * (abs(lp.A) @ np.abs(x))
-        for bound in (lp.row_lower, lp.row_upper):
-            activity = np.where(np.abs(activity - bound) <= rounding, bound, activity)
-        return self._by_row(activity, "activity")
+        return by_row(self._program, self._activity, "activity")
 
     @property
     def slack(self) -> pd.Series:
         """The distance from each row's activity to its nearer bound; 0 where the row binds."""
-        lp, activity = self.model, self.activity.to_numpy()
-        return self._by_row(np.minimum(activity - lp.row_lower, lp.row_upper - activity), "slack")
+        return by_row(self._program, self._slack, "slack")
+
+    def value(self, variable: str) -> Any:
+        """The value of one column, by name."""
+        return self._x.item(self._column(variable)) + 0
+
+    def shadow_price(self, constraint: str) -> Any:
+        """d(optimum)/d(right-hand side) of one row, by name."""
+        return self._point.y.item(self._row(constraint)) + 0
+
+    def multiplier(self, constraint: str) -> Any:
+        """A row's shadow price with the textbook's sign, which for an inequality is not negative.
+
+        That of an equation is the ``nu`` of ``f + nu (a.x - b)``, with ``-f`` for a maximum.
+        """
+        return self._multipliers.item(self._row(constraint))
+
+    def _row(self, name: str) -> int:
+        return changes.position(name, self.model.rows, "row")
+
+    def _column(self, name: str) -> int:
+        return changes.position(name, self.model.columns, "column")
+
+    def _tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        columns = pd.concat([self.x, self.reduced_costs], axis=1)
+        return columns, pd.concat([self.activity, self.slack, self.shadow_prices], axis=1)
+
+
+class ExactLPSolution(_LPResult[M]):
+    """What ``LPSolution.exact`` returns: the same fields, holding ``fractions.Fraction``."""
+
+    def exact(self, time_limit: float | None = None) -> Self:
+        """This solution, which is exact already."""
+        return self
+
+
+class LPSolution(_LPResult[M]):
+    """What ``LinearProgram.solve`` returns. It never changes: each Series is a fresh copy.
+
+    ``model`` is the LP, ``certificate`` the proof, and ``solver`` the solver that answered.
+    """
 
     def sensitivity(
         self,
@@ -100,13 +129,18 @@ class LPSolution:
             Deadline(time_limit),
         )
 
-    def rhs_curve(self, row: str) -> ValueCurve:
-        """The optimum as a function of one row's right-hand side; both bounds move together."""
-        return curves.rhs_curve(self, changes.position(row, self.model.rows, "row"))
+    def rhs_curve(self, row: str, time_limit: float | None = None) -> ValueCurve:
+        """The optimum as a function of one row's right-hand side; both bounds move together.
 
-    def cost_curve(self, column: str) -> ValueCurve:
-        """The optimum as a function of one column's cost."""
-        return curves.cost_curve(self, changes.position(column, self.model.columns, "column"))
+        What ``time_limit`` seconds do not suffice for has a slope of NaN, with a warning.
+        """
+        i, deadline = self._row(row), Deadline(time_limit)
+        return curves.rhs_curve(self._baseline(), i, self.objective, deadline)
+
+    def cost_curve(self, column: str, time_limit: float | None = None) -> ValueCurve:
+        """The optimum as a function of one column's cost, as ``rhs_curve`` is of a row's."""
+        j, deadline = self._column(column), Deadline(time_limit)
+        return curves.cost_curve(self._baseline(), j, self.objective, deadline)
 
     def what_if(
         self,
@@ -115,71 +149,36 @@ class LPSolution:
         lower: Changes = None,
         upper: Changes = None,
         time_limit: float | None = None,
-    ) -> LPSolution:
+    ) -> LPSolution[M]:
         """The solution of the LP with some numbers replaced, found from this solution's basis.
 
         Each of the first four maps names to new values: of rows' right-hand sides, and of columns'
         costs and bounds. Of a row's two bounds, ``rhs`` sets the one nearer to its activity, and
         the other moves with it. The answer is certified, or its absence proved, as by ``solve``.
         """
-        lp, old = self.model, self._rhs
-        new = changes.updated(old, rhs, "rhs", lp.rows, "row")
+        lp, rows, columns = self._program, self.model.rows, self.model.columns
+        old = nearer_bounds(lp, self._activity)
+        new = changes.updated(old, rhs, "rhs", rows, "row")
         if (free := np.flatnonzero(np.isinf(old) & (new != old))).size:
-            raise InputError(f"Row {lp.rows[free[0]]!r} has no bound, and so no right-hand side.")
+            raise InputError(f"Row {rows[free[0]]!r} has no bound, and so no right-hand side.")
         row_lower, row_upper = changes.moved_rows(lp.row_lower, lp.row_upper, old, new)
-        changed = lp._with(
+        changed = self.model._with(
             row_lower=row_lower,
             row_upper=row_upper,
-            c=changes.updated(lp.c, cost, "cost", lp.columns, "column"),
-            lower=changes.updated(lp.lower, lower, "lower", lp.columns, "column", infinite=True),
-            upper=changes.updated(lp.upper, upper, "upper", lp.columns, "column", infinite=True),
+            c=changes.updated(lp.c, cost, "cost", columns, "column"),
+            lower=changes.updated(lp.lower, lower, "lower", columns, "column", infinite=True),
+            upper=changes.updated(lp.upper, upper, "upper", columns, "column", infinite=True),
         )
-        request = Request.of(tol=self.certificate.tol, time_limit=time_limit)
-        return changed._solve(request, self._point.basis)
+        options = Options.of(tol=self.certificate.tol, time_limit=time_limit)
+        return changed._solve(options, self._point.basis)
 
-    def exact(self) -> ExactLPSolution:
-        """The same fields as ``fractions.Fraction``, with KKT verified in rational arithmetic."""
-        from svmqp.lp.exact import exact_solution
+    def exact(self, time_limit: float | None = None) -> ExactLPSolution[M]:
+        """The same fields as ``fractions.Fraction``, with KKT verified in rational arithmetic.
 
-        return exact_solution(self)
+        Raises ``TimeoutError`` if that takes over ``time_limit`` seconds.
+        """
+        fields = self._exact_fields(time_limit)
+        return ExactLPSolution(model=self.model, _program=self._program, **fields)
 
-    @property
-    def _rhs(self) -> Array:
-        """Each row's bound that is nearer to its activity; infinite for a free row."""
-        lp, activity = self.model, self.activity.to_numpy()
-        nearer_lower = activity - lp.row_lower < lp.row_upper - activity
-        return np.where(nearer_lower, lp.row_lower, lp.row_upper)
-
-    def _optimum(self, deadline: Deadline | None = None) -> Optimum:
-        """A verified optimal vertex. It is not kept, since HiGHS cannot be shared or pickled."""
-        if not self.certificate.ok:
-            raise InputError(
-                "Prices and ranges need a certified optimum, and for this point "
-                f"{self.certificate.shortfall()}. Solve with the defaults, or with a larger tol."
-            )
-        program, basis = self.model._program, self._point.basis
-        return Optimum.of(program, basis, self.certificate.tol, deadline or Deadline())
-
-    def _by_row(self, values: Array, name: str) -> pd.Series:
-        return pd.Series(values + 0.0, index=list(self.model.rows), name=name)
-
-    def _by_column(self, values: Array, name: str) -> pd.Series:
-        return pd.Series(values + 0.0, index=list(self.model.columns), name=name)
-
-    def _title(self) -> str:
-        kind = "Maximum" if self.model.maximize else "Minimum"
-        found = f"{kind if self.certificate.ok else 'Best found'} {number(self.objective)}"
-        return f"{found}, by {self.solver}"
-
-    def _tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        columns = pd.concat([self.x, self.reduced_costs], axis=1)
-        return columns, pd.concat([self.activity, self.slack, self.shadow_prices], axis=1)
-
-    def __repr__(self) -> str:
-        text = [table.to_string(max_rows=20) for table in self._tables() if len(table)]
-        return "\n\n".join([self._title(), *text, repr(self.certificate)])
-
-    def _repr_html_(self) -> str:
-        tables = (table for table in self._tables() if len(table))
-        html = [table.to_html(max_rows=20, border=0, classes="tex2jax_ignore") for table in tables]
-        return "\n".join([f"<p><b>{self._title()}</b></p>", *html, self.certificate._repr_html_()])
+    def _baseline(self) -> Baseline:
+        return Baseline.of(self._program, self._point, self._activity, self.certificate)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Array, Indices, tidied
-from svmqp.duality.program import Point, Program, implied_point
+from svmqp.core.arrays import Array, Indices, tidied
 from svmqp.lp.inputs import distinct
+from svmqp.qp.program import Point, Program, implied_point
 
 
 def dual(lp: Program) -> Program:

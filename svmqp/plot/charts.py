@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from svmqp.arrays import as_floats
+from svmqp.core.arrays import as_floats
 from svmqp.errors import InputError
 from svmqp.plot import style
 from svmqp.svm.solution import SVMSolution

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from svmqp.arrays import Array, as_vector
+from svmqp.core.arrays import Array, as_vector
 from svmqp.errors import InputError
-from svmqp.lp.sensitivity.curves import ValueCurve
 from svmqp.plot.style import BLUE, FAINT, GREY, INK, ORANGE, finish, literal, panel
+from svmqp.qp.sensitivity.curves import ValueCurve
 
 _MARGIN = 0.2  # of the breakpoints' span, shown on each side
 _LABELLED = 0.1  # the least share of the width at which a piece has room for its slope

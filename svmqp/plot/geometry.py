@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from scipy.spatial import ConvexHull, QhullError
 
-from svmqp.arrays import Array, dense
+from svmqp.core.arrays import Array, dense
 from svmqp.errors import InputError, NotSeparableError
 from svmqp.kernels import Linear
 from svmqp.plot import style

@@ -10,7 +10,7 @@ from contourpy import contour_generator
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from svmqp.arrays import Array, as_number, as_vector
+from svmqp.core.arrays import Array, as_number, as_vector
 from svmqp.errors import InputError
 from svmqp.plot import style
 

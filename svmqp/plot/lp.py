@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from svmqp.arrays import Array
+from svmqp.core.arrays import Array
 from svmqp.errors import InputError
 from svmqp.lp.model import LinearProgram
 from svmqp.lp.solution import LPSolution

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
-from svmqp.arrays import Array
+from svmqp.core.arrays import Array
+from svmqp.core.typeset import listing
 from svmqp.errors import InputError
 from svmqp.plot import style
-from svmqp.typeset import listing
 
 if TYPE_CHECKING:
     from svmqp.svm.selection.path import CPath

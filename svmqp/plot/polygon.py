@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from svmqp.arrays import Array, Indices
+from svmqp.core.arrays import Array, Indices
 from svmqp.lp.model import LinearProgram
 
 

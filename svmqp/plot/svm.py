@@ -10,7 +10,7 @@ from contourpy import contour_generator
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from svmqp.arrays import Array, dense
+from svmqp.core.arrays import Array, dense
 from svmqp.errors import InputError
 from svmqp.kernels import Linear, Precomputed
 from svmqp.plot import style

@@ -13,7 +13,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 from sklearn.tree import DecisionTreeClassifier
 
-from svmqp.arrays import Array
+from svmqp.core.arrays import Array
 
 
 class Rocchio(BaseEstimator):

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
+from svmqp.core.progress import progress
+from svmqp.core.typeset import listing
 from svmqp.errors import InputError
 from svmqp.learn.metrics import break_even
-from svmqp.progress import progress
 from svmqp.reuters.methods import METHODS, named
 from svmqp.reuters.task import Task
-from svmqp.typeset import listing
 
 _TOP = 10
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from svmqp.core.typeset import listing
 from svmqp.errors import InputError
-from svmqp.learn.data.reuters import Reuters, Stories
-from svmqp.typeset import listing
+from svmqp.io.reuters import Reuters, Stories
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,41 +10,32 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from svmqp.arrays import (
-    Array,
-    Indices,
+from svmqp.boxqp.problem import BoxQP
+from svmqp.core.arrays import (
+    Mask,
     Matrix,
     as_flag,
     as_matrix,
     as_number,
-    as_vector,
     dense,
     frozen,
 )
+from svmqp.core.labels import as_classes, as_weights, require_weight_in_each
+from svmqp.core.typeset import listing
 from svmqp.errors import InputError
-from svmqp.kernels import Kernel, KernelLike, Precomputed, as_kernel
-from svmqp.typeset import listing
+from svmqp.kernels import KernelLike, Precomputed, as_kernel
 
 
-@dataclass(frozen=True, eq=False)
-class Data:
-    """``X`` (n, d), signs ``y`` (n,), and ``upper`` (n,), the bound ``C * weight`` on each alpha.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Data(BoxQP):
+    """The box QP of a two-class SVM, which requires a margin of 1. Every array is read-only.
 
-    ``classes`` is the caller's negative and positive label. ``index`` names the rows, and
-    ``columns`` the features if they came with names; ``weight`` is None if none were given.
-    Every array is read-only.
+    ``classes`` is the caller's negative and positive label, and ``columns`` names the features if
+    they came with names.
     """
 
-    X: Matrix
-    y: Array
-    upper: Array
-    kernel: Kernel
-    C: float
-    bias: bool
     classes: NDArray[Any]
-    index: pd.Index
     columns: pd.Index | None = None
-    weight: Array | None = None
 
     @classmethod
     def of(
@@ -61,44 +51,33 @@ class Data:
             if samples.shape != (n, n):
                 raise InputError(f"A precomputed Gram matrix must be square, not {samples.shape}.")
             samples = frozen(dense(samples))
-        classes, signs = _signs(y, n)
-        weight = None if sample_weight is None else _weight(sample_weight, signs, classes)
-        upper = np.full(n, C) if weight is None else np.where(weight > 0, C, 0.0) * weight
-        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(n)
+        classes, which = as_classes(y, n)
+        _require_two(classes)
+        weight = None if sample_weight is None else as_weights(sample_weight, n)
+        if weight is not None:
+            require_weight_in_each(classes, which, weight)
         named = isinstance(X, pd.DataFrame) and X.columns.is_unique
-        columns = X.columns if named and not isinstance(kernel, Precomputed) else None
-        return cls(
-            samples,
-            signs,
-            frozen(upper),
-            kernel,
-            C,
+        return cls.labelled(
+            which == 1,
             as_flag(bias, "bias"),
-            classes,
-            index,
-            columns,
-            weight,
+            X=samples,
+            kernel=kernel,
+            C=C,
+            weight=weight,
+            index=X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(n),
+            classes=frozen(classes),
+            columns=X.columns if named and not isinstance(kernel, Precomputed) else None,
         )
 
-    @property
-    def n(self) -> int:
-        return self.y.size
+    @classmethod
+    def labelled(cls, positive: Mask, bias: bool, **checked: Any) -> Data:
+        """The problem of telling the ``positive`` samples from the others."""
+        y, required = frozen(np.where(positive, 1.0, -1.0)), frozen(np.ones(positive.size))
+        return cls(y=y, required=required, total=0.0 if bias else None, **checked)
 
-    @property
-    def hard(self) -> bool:
-        return math.isinf(self.C)
-
-    def sample_name(self, i: int) -> str:
-        return f"sample {self.index[i]}"
-
-    def subset(self, rows: Indices) -> Data:
-        """The same problem on some of the samples; ``rows`` is increasing."""
-        if rows.size == self.n:
-            return self
-        X = self.X[np.ix_(rows, rows)] if isinstance(self.kernel, Precomputed) else self.X[rows]
-        y, upper = frozen(self.y[rows]), frozen(self.upper[rows])
-        weight = None if self.weight is None else frozen(self.weight[rows])
-        return replace(self, X=frozen(X), y=y, upper=upper, index=self.index[rows], weight=weight)
+    def by_sign(self, scores: Any) -> NDArray[Any]:
+        """The larger label where a score is positive, and the smaller elsewhere."""
+        return self.classes[(scores > 0).astype(np.intp)]
 
     def new_samples(self, X: Any) -> Matrix:
         """Samples to score, checked against the training data; named columns go by name."""
@@ -134,29 +113,7 @@ def _is_flat(X: Any) -> bool:
     return getattr(X, "ndim", None) == 1
 
 
-def _signs(y: Any, n: int) -> tuple[NDArray[Any], Array]:
-    """The two labels in increasing order, and -1 or +1 for each sample."""
-    try:
-        labels = np.asarray(y)
-    except ValueError:
-        raise InputError("y must be a flat list of labels, one for each row of X.") from None
-    if labels.shape not in ((n,), (n, 1)):
-        raise InputError(f"X has {n} rows, but y has shape {labels.shape}: give a label a row.")
-    if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
-        given = np.asarray(y, dtype=object)  # NumPy turns a NaN or a number among text into text
-        labels = labels if all(isinstance(label, str) for label in given.flat) else given
-    labels = labels.reshape(n)
-    absent = pd.isna(labels)
-    if labels.dtype.kind == "f":
-        absent |= np.isinf(labels)
-    if absent.any():
-        raise InputError(f"y[{np.argmax(absent)}] is missing (NaN) or infinite; it needs a label.")
-    try:
-        classes, which = np.unique(labels, return_inverse=True)
-    except TypeError:
-        raise InputError(
-            "y mixes labels that cannot be ordered, such as text and numbers."
-        ) from None
+def _require_two(classes: NDArray[Any]) -> None:
     found = listing(map(repr, classes.tolist()))
     if classes.size == 1:
         raise InputError(f"y has only one class, {found}; an SVM separates two.")
@@ -165,14 +122,3 @@ def _signs(y: Any, n: int) -> tuple[NDArray[Any], Array]:
             f"y has {classes.size} classes ({found}); this model separates two. "
             "Use svmqp.SVC for more."
         )
-    return frozen(classes), frozen(2.0 * which - 1.0)
-
-
-def _weight(sample_weight: Any, y: Array, classes: NDArray[Any]) -> Array:
-    weight = as_vector(sample_weight, "sample_weight", y.size, "row")
-    if (weight < 0).any():
-        raise InputError(f"sample_weight[{np.argmax(weight < 0)}] is negative.")
-    for sign, label in zip((-1, 1), classes.tolist(), strict=True):
-        if not weight[y == sign].any():
-            raise InputError(f"Every sample of class {label!r} has weight 0, so one class is left.")
-    return weight

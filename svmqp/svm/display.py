@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from svmqp.core import formulas
+from svmqp.core.formulas import NOTHING, Line, Words, headed, literal
+from svmqp.core.typeset import number
 from svmqp.kernels import Linear
 from svmqp.svm.data import Data
-from svmqp.typeset import number
 
 # Plain text for each LaTeX phrase, so that one statement serves both.
 _PLAIN = {
@@ -20,16 +22,19 @@ _PLAIN = {
 
 
 def as_text(data: Data, primal: bool) -> str:
-    lines = [(head, _plain(body)) for head, body in _statement(data, primal)]
-    lines += _legend(data, primal, latex=False)
-    return "\n".join([_title(data, primal), *(f"{head:<12}{body}" for head, body in lines)])
+    return f"{_title(data, primal)}\n{formulas.as_text(_lines(data, primal))}"
 
 
 def as_latex(data: Data, primal: bool) -> str:
-    lines = _statement(data, primal) + _legend(data, primal, latex=True)
-    rows = [rf"& \text{{{_title(data, primal)}}}"]
-    rows += [rf"\text{{{head}}}\quad & {body}" for head, body in lines]
-    return "$$\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}$$"
+    title = Line(NOTHING, [literal(_title(data, primal))])
+    return f"$${formulas.as_latex([title, *_lines(data, primal)])}$$"
+
+
+def _lines(data: Data, primal: bool) -> list[Line]:
+    objective, *constraints = ((Words(_plain(body), body), "") for body in _statement(data, primal))
+    legend = Words(*(_legend(data, primal, latex) for latex in (False, True)))
+    lines = headed("minimize" if primal else "maximize", [objective])
+    return lines + headed("subject to", constraints) + headed("where", [(legend, "")] * any(legend))
 
 
 def _title(data: Data, primal: bool) -> str:
@@ -37,7 +42,7 @@ def _title(data: Data, primal: bool) -> str:
     return f"{kind} on {data.n:,} samples"
 
 
-def _statement(data: Data, primal: bool) -> list[tuple[str, str]]:
+def _statement(data: Data, primal: bool) -> list[str]:
     weighted = not data.hard and (data.upper != data.C).any()
     if primal:
         x = "x_i" if isinstance(data.kernel, Linear) else r"\phi(x_i)"
@@ -53,11 +58,10 @@ def _statement(data: Data, primal: bool) -> list[tuple[str, str]]:
         box = r"0 \le \alpha_i \le C" + (r"\,s_i" if weighted else "")
         constraints = [r"\alpha_i \ge 0" if data.hard else box]
         constraints += [r"\sum_i \alpha_i\,y_i = 0"] * data.bias
-    heads = ["minimize" if primal else "maximize", "subject to", ""]
-    return list(zip(heads, [objective, *constraints], strict=False))
+    return [objective, *constraints]
 
 
-def _legend(data: Data, primal: bool, latex: bool) -> list[tuple[str, str]]:
+def _legend(data: Data, primal: bool, latex: bool) -> str:
     facts = [] if data.hard else [f"C = {number(data.C, latex)}"]
     if not data.hard and (data.upper != data.C).any():
         facts.append(r"s_i = \text{the sample's weight}" if latex else "s_i = the sample's weight")
@@ -66,7 +70,7 @@ def _legend(data: Data, primal: bool, latex: bool) -> list[tuple[str, str]]:
     elif not isinstance(data.kernel, Linear):
         product = r"\phi(x) \cdot \phi(z)"
         facts.append(f"{product if latex else _plain(product)} = {data.kernel.formula(latex)}")
-    return [("where", (r",\quad " if latex else ",  ").join(facts))] if facts else []
+    return (r",\quad " if latex else ",  ").join(facts)
 
 
 def _plain(latex: str) -> str:

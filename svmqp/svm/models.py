@@ -10,18 +10,20 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import NDArray
 
-from svmqp.arrays import Array, Matrix, as_number, as_vector
-from svmqp.duality.certificate import Certificate
-from svmqp.duality.solvers import Request, as_tolerance
+from svmqp.boxqp.check import Candidate, certify
+from svmqp.boxqp.convexity import require_convex
+from svmqp.boxqp.decision import Hyperplane
+from svmqp.boxqp.form import MEMORY, SOLVERS
+from svmqp.boxqp.space import Space
+from svmqp.core.arrays import Array, Matrix, as_number, as_vector, require_type
+from svmqp.core.certificate import Certificate
+from svmqp.core.options import Options, as_tolerance
 from svmqp.errors import InputError, NotSeparableError
 from svmqp.kernels import Kernel, KernelLike, Linear
-from svmqp.svm import display, native, solving
-from svmqp.svm.check import Candidate, judge
+from svmqp.svm import display, solving
 from svmqp.svm.data import Data
-from svmqp.svm.separator import Hyperplane
 from svmqp.svm.solution import SVMSolution
-from svmqp.svm.space import Space
-from svmqp.svm.statements import Statement
+from svmqp.svm.statements import Statement, checked_size, stated
 
 _LINEAR = Linear()
 
@@ -95,8 +97,8 @@ class SVMModel:
         if data.hard:  # a sample of weight 0 has no constraint
             data = data.subset(np.flatnonzero(data.upper))
         space = Space(data, centred=False)
-        space.require_memory(self._is_primal)
-        return space.statement(self._is_primal)
+        checked_size(space, self._is_primal)
+        return stated(space, self._is_primal)
 
     def solve(
         self,
@@ -106,8 +108,8 @@ class SVMModel:
         polish: bool = True,
         *,
         warm_start: Any = None,
-        memory: float = solving.MEMORY,
-    ) -> SVMSolution:
+        memory: float = MEMORY,
+    ) -> SVMSolution[Self]:
         """The optimum of both sides, with its certificate.
 
         ``solver`` is "native", "OSQP", "CLARABEL", "HIGHS", or "auto", which is native above 500
@@ -119,15 +121,18 @@ class SVMModel:
         Raises ``NotSeparableError`` or ``KernelNotPSDError`` with a verified proof. If no answer
         can be certified, warns and returns the best point found.
         """
-        request = Request.of(solver, tol, time_limit, polish, solving.SOLVERS)
+        options = Options.of(solver, tol, time_limit, polish, SOLVERS)
         if isinstance(warm_start, SVMSolution):
             warm_start = warm_start.alpha
         if warm_start is not None:
             warm_start = as_vector(warm_start, "warm_start", self._data.n, "sample")
         if as_number(memory, "memory") < 1e6:
             raise InputError(f"memory is in bytes, and must be at least 1e6, not {memory}.")
-        answer = solving.solve(self._data, self._is_primal, request, warm_start, memory)
-        return SVMSolution(self, answer.judged, answer.solver)
+        outcome = solving.solve(
+            self._data, options, self._is_primal, start=warm_start, memory=memory
+        )
+        outcome.warn()
+        return SVMSolution._of(self, outcome.answer, outcome.solver, outcome.log)
 
     def certify(
         self,
@@ -137,12 +142,13 @@ class SVMModel:
         slack: Any = None,
         mu: Any = None,
         tol: float = 1e-9,
+        time_limit: float | None = None,
     ) -> Certificate:
         """The certificate of a candidate: ``alpha``, ``slack`` and ``mu`` (n,), ``w`` and ``b``.
 
         Give ``alpha``, ``w`` or both. Whatever is left out takes its most favourable value:
         ``w = sum alpha_i y_i phi(x_i)``, the best ``b``, the least slacks, ``mu = C - alpha``, and
-        an optimal ``alpha``, which certifies ``w`` if any can.
+        an optimal ``alpha``, which certifies ``w`` if any can, and is sought for ``time_limit``.
         """
         data = self._data
         if alpha is None and w is None:
@@ -153,13 +159,13 @@ class SVMModel:
             raise InputError(f"This model has no bias, so b cannot be {b}.")
         if alpha is None:
             try:
-                alpha = self.solve().alpha
+                alpha = self.solve(time_limit=time_limit).alpha
             except NotSeparableError:  # then w breaks some margin, and the certificate says which
                 alpha = 0.0
         given = {"alpha": alpha, "slack": slack, "mu": mu}
         vectors = {k: as_vector(v, k, data.n, "sample") for k, v in given.items() if v is not None}
         space = Space(data)
-        native.require_convex(data)  # KKT proves nothing for an indefinite kernel
+        require_convex(data)  # KKT proves nothing for an indefinite kernel
         plane = None
         if w is not None:
             D = data.kernel.features(data.X[:1]).shape[1]
@@ -169,7 +175,7 @@ class SVMModel:
             plane = space.plane(space.Phi.T @ (vectors["alpha"] * data.y))
         offset = None if b is None else float(b) - (plane.b if plane else 0.0)
         candidate = Candidate(plane=plane, offset=offset, **vectors)
-        return judge(data, candidate, as_tolerance(tol)).certificate
+        return certify(data, candidate, as_tolerance(tol)).certificate
 
     def __repr__(self) -> str:
         return display.as_text(self._data, self._is_primal)
@@ -240,3 +246,9 @@ class KernelDual(SVMModel):
         the rows of a factor ``Phi`` of the Gram matrix, ``Phi Phi' = K``.
         """
         return (HardMarginPrimal if self._data.hard else SoftMarginPrimal)._of(self._data)
+
+
+def data_of(model: Any, caller: str) -> Data:
+    """The data of what should be one of the three SVM models."""
+    require_type(model, SVMModel, caller, "an SVM model, such as svmqp.KernelDual(X, y, kernel)")
+    return model._data

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from svmqp.arrays import Array, Indices, dense, frozen
+from svmqp.boxqp.decision import DecisionFunction, Expansion, Hyperplane
+from svmqp.core.arrays import Array, Indices, dense, frozen
+from svmqp.core.deadline import Deadline
+from svmqp.core.progress import progress
 from svmqp.errors import InputError, warn
 from svmqp.kernels import KernelLike, Linear, Precomputed
-from svmqp.progress import progress
 from svmqp.svm.data import Data
-from svmqp.svm.separator import Expansion, Hyperplane, Separator
 
 _LINEAR = Linear()
 _AHEAD = 128  # samples scored at once in the search for the next mistake
@@ -28,7 +29,7 @@ class PerceptronRun:
 
     mistakes: Indices
     _data: Data
-    _separator: Separator
+    _separator: DecisionFunction
     _scores: Array  # of the training samples, computed afresh from the separator
 
     @property
@@ -64,7 +65,7 @@ class PerceptronRun:
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The larger label where ``f(x) > 0``, and the smaller elsewhere."""
-        return self._data.classes[(self.decision_function(X) > 0).astype(np.intp)]
+        return self._data.by_sign(self.decision_function(X))
 
     def __repr__(self) -> str:
         outcome = f"margin {self.margin:.6g}" if self.separates else "NOT separating"
@@ -72,22 +73,28 @@ class PerceptronRun:
 
 
 def perceptron(
-    X: Any, y: Any, kernel: KernelLike = _LINEAR, bias: bool = True, passes: int = 1000
+    X: Any,
+    y: Any,
+    kernel: KernelLike = _LINEAR,
+    bias: bool = True,
+    passes: int = 1000,
+    time_limit: float | None = None,
 ) -> PerceptronRun:
     """Visit the samples in order, from ``w = 0``, until a whole pass makes no mistake.
 
     A mistake is ``y_i f(x_i) <= 0``; it adds ``y_i phi(x_i)`` to ``w`` and ``y_i`` to ``b``. The
     arguments are those of ``KernelDual``. If the samples are not separated after ``passes``
-    passes, it warns and returns where it stands.
+    passes or ``time_limit`` seconds, it warns and returns where it stands.
     """
     data = Data.of(X, y, kernel, math.inf, bias)
     if not isinstance(passes, Integral) or passes < 1:
         raise InputError(f"passes must be a whole number, at least 1, not {passes!r}.")
     learner = _Plain(data) if isinstance(data.kernel, Linear) else _Kernelised(data)
     mistakes: list[int] = []
+    deadline = Deadline(time_limit)
     with np.errstate(over="ignore", invalid="ignore"):
         for _ in progress("Perceptron passes", range(passes)):
-            made = list(_one_pass(learner, data))
+            made = list(_one_pass(learner, data, deadline))
             if not made:
                 break
             mistakes += made
@@ -96,8 +103,9 @@ def perceptron(
         scores = _finite(separator.scores(data.X))
     run = PerceptronRun(frozen(np.array(mistakes, dtype=np.intp)), data, separator, scores)
     if not run.separates:
+        allowed = "the time limit" if deadline.passed else f"{passes:,} passes"
         warn(
-            f"The perceptron has not separated the samples in {passes:,} passes. Allow more, or "
+            f"The perceptron has not separated the samples in {allowed}. Allow more, or "
             "solve KernelDual with C=math.inf, which finds a separator or proves there is none."
         )
     return run
@@ -116,7 +124,7 @@ class _Plain:
         self.w += self.data.y[i] * dense(self.data.X[i : i + 1])[0]
         self.b += self.data.y[i] * self.data.bias
 
-    def separator(self) -> Separator:
+    def separator(self) -> DecisionFunction:
         return Hyperplane(_LINEAR, frozen(self.w), np.zeros(self.w.size))
 
 
@@ -135,14 +143,14 @@ class _Kernelised:
         self.beta[i] += self.data.y[i]
         self.f += self.data.y[i] * (row + self.data.bias)
 
-    def separator(self) -> Separator:
+    def separator(self) -> DecisionFunction:
         return Expansion.of(self.data.kernel, self.data.X, self.beta)
 
 
-def _one_pass(learner: _Plain | _Kernelised, data: Data) -> Iterator[int]:
+def _one_pass(learner: _Plain | _Kernelised, data: Data, deadline: Deadline) -> Iterator[int]:
     """Learn from each mistake in turn, and yield its row."""
     start = 0
-    while start < data.n:
+    while start < data.n and not deadline.passed:
         rows = slice(start, start + _AHEAD)
         wrong = np.flatnonzero(data.y[rows] * _finite(learner.scores(rows)) <= 0)
         if wrong.size == 0:

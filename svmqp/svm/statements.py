@@ -7,7 +7,10 @@ from dataclasses import dataclass
 import cvxpy as cp
 import numpy as np
 
-from svmqp.arrays import Array, Matrix
+from svmqp.boxqp.space import Space
+from svmqp.core.arrays import Array, Matrix, require_memory
+
+_BYTES_AN_ENTRY = 250  # cvxpy's and a solver's copies of a dense matrix, and its factor
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,31 @@ class Statement:
     @property
     def constraints(self) -> dict[str, cp.Constraint]:
         return {constraint.label: constraint for constraint in self.problem.constraints}
+
+
+def stated(space: Space, primal: bool, unit: float = 1.0) -> Statement:
+    """The primal or the dual, with lengths measured in ``unit``.
+
+    That multiplies ``w`` by ``unit``, and ``C`` and the multipliers by its square.
+    """
+    problem = space.problem
+    y, C = problem.y, problem.upper * unit**2
+    if primal and problem.hard:
+        return hard_margin(space.Phi / unit, y, problem.bias)
+    if primal:
+        return soft_margin(space.Phi / unit, y, C, problem.bias)
+    if space.narrow and space.Phi.shape[1] < problem.n:
+        return kernel_dual(None, space.Phi / unit, y, C, problem.bias)
+    return kernel_dual(space.K / unit**2, None, y, C, problem.bias)
+
+
+def checked_size(space: Space, primal: bool) -> int:
+    """The entries of the statement's matrix; refused, before it is formed, if it would not fit."""
+    n = space.problem.n
+    entries = space.features.size if space.narrow or (primal and space.explicit) else n * n
+    what = f"Stating this problem of {n:,} samples as a dense QP"
+    require_memory(_BYTES_AN_ENTRY * entries, what, "Use solver='native', or fewer samples.")
+    return int(entries)
 
 
 def hard_margin(X: Matrix, y: Array, bias: bool) -> Statement:

@@ -10,8 +10,8 @@ import pytest
 
 import svmqp
 from svmqp import LinearProgram, examples
-from svmqp.duality.proofs import Infeasible
-from svmqp.lp.exact import exact_proof
+from svmqp.qp.exact import exact_proof
+from svmqp.qp.proofs import Infeasible
 from tests.shared import SHARED, needs_shared
 
 NETLIB = SHARED / "data/lp/netlib"

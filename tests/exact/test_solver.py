@@ -10,14 +10,15 @@ from flint import fmpq
 from scipy import sparse
 
 from svmqp import InputError
-from svmqp.duality.exact import check, exact_optimum, fraction, linear, pivoting
-from svmqp.duality.exact.answers import settle
-from svmqp.duality.exact.face import Guess
-from svmqp.duality.exact.numbers import shown, sparse_rows
-from svmqp.duality.exact.program import Farkas, Optimum, RationalProgram, Ray
-from svmqp.duality.program import Point, Program
-from svmqp.duality.statement import Statement
-from svmqp.progress import Deadline
+from svmqp.core.deadline import Deadline
+from svmqp.core.typeset import shown
+from svmqp.exact import check, linear, pivoting, solving
+from svmqp.exact.face import Guess
+from svmqp.exact.numbers import fraction, sparse_rows
+from svmqp.exact.program import Farkas, Optimum, Ray
+from svmqp.lp.statement import statement
+from svmqp.qp.exact import as_rational, exact_optimum
+from svmqp.qp.program import Point, Program
 
 INF = np.inf
 
@@ -47,6 +48,22 @@ def random_program(rng):
     return program(rng.integers(-3, 4, n), A, sides(m), sides(n), P, maximize)
 
 
+def rational(p):
+    return as_rational(p, Deadline())
+
+
+def solve(exact, guess, deadline=None):
+    return solving.solve(exact, guess, deadline or Deadline())
+
+
+def in_cvxpy(p):
+    linear = statement(replace(p, c=p.sense * p.c, maximize=False))
+    (x,), cost = linear.variables(), linear.objective.expr
+    if p.P is not None:
+        cost += cp.quad_form(x, cp.psd_wrap(p.sense * p.P.toarray())) / 2
+    return cp.Problem(cp.Maximize(-cost) if p.maximize else cp.Minimize(cost), linear.constraints)
+
+
 def cold(p):
     return Guess(np.zeros(sum(p.A.shape)), np.repeat([1.0, -1.0], p.A.shape[::-1]))
 
@@ -58,11 +75,11 @@ def test_any_start_gives_the_outcome_that_clarabel_finds(patience, monkeypatch):
     rng, seen = np.random.default_rng(patience + 1), set()
     for _ in range(80):
         p = random_program(rng)
-        exact, size = RationalProgram.of(p), sum(p.A.shape)
-        outcomes = [settle(exact, Guess(*rng.normal(size=(2, size)))) for _ in range(3)]
+        exact, size = rational(p), sum(p.A.shape)
+        outcomes = [solve(exact, Guess(*rng.normal(size=(2, size)))) for _ in range(3)]
         (kind,) = {type(outcome) for outcome in outcomes}
         seen.add((kind, p.P is None))
-        problem = Statement(p).problem
+        problem = in_cvxpy(p)
         problem.solve(solver=cp.CLARABEL)
         if kind is Optimum:
             (value,) = {check.certify(exact, outcome).primal_objective for outcome in outcomes}
@@ -75,25 +92,27 @@ def test_any_start_gives_the_outcome_that_clarabel_finds(patience, monkeypatch):
 def test_it_ends_on_an_lp_where_the_largest_price_rule_cycles(monkeypatch):
     A = [[0.5, -5.5, -2.5, 9], [0.5, -1.5, -0.5, 1], [1, 0, 0, 0]]  # Chvátal's example
     p = program([10, -57, -9, -24], A, (-INF, [0, 0, 1]), maximize=True)
-    exact = RationalProgram.of(p)
-    assert settle(exact, cold(p)).x == [1, 0, 1, 0]
+    exact = rational(p)
+    assert solve(exact, cold(p)).x == [1, 0, 1, 0]
     monkeypatch.setattr(pivoting, "_PATIENCE", INF)
     with pytest.raises(TimeoutError):
-        settle(exact, cold(p), Deadline(0.3))
+        solve(exact, cold(p), Deadline(0.3))
 
 
 def test_a_wrong_float_point_is_pivoted_away_from_and_not_rounded():
     p = program([1, 1.000000000000001], [[3, 3]], (-INF, 1), maximize=True)
-    answer = exact_optimum(p, Point(np.array([1 / 3, 0]), np.array([1 / 3]), np.zeros(2)))
-    assert list(answer.x) == [0, Fraction(1, 3)]
-    assert answer.y[0] == Fraction("1.000000000000001") / 3
+    answer = exact_optimum(
+        p, Point(np.array([1 / 3, 0]), np.array([1 / 3]), np.zeros(2)), Deadline()
+    )
+    assert list(answer.point.x) == [0, Fraction(1, 3)]
+    assert answer.point.y[0] == Fraction("1.000000000000001") / 3
 
 
 def test_a_singular_qp_worked_on_paper():
     # min (x + y)^2 / 2 - x - 2 y with y <= 1/10: y is at its bound, and x + y = 1.
     p = program([-1, -2], [[0, 1]], (-INF, 0.1), (-INF, INF), P=[[1, 1], [1, 1]])
-    answer = exact_optimum(p, Point(np.zeros(2), np.zeros(1), np.zeros(2)))
-    assert (*answer.x, *answer.y) == (Fraction(9, 10), Fraction(1, 10), -1)
+    answer = exact_optimum(p, Point(np.zeros(2), np.zeros(1), np.zeros(2)), Deadline())
+    assert (*answer.point.x, *answer.point.y) == (Fraction(9, 10), Fraction(1, 10), -1)
     assert answer.certificate.primal_objective == Fraction(-3, 5)
 
 
@@ -110,7 +129,7 @@ TINY = fmpq(1, 10**400)  # far below the least float
     ],
 )
 def test_the_check_sees_the_least_fault(condition, x, y, z):
-    exact = RationalProgram.of(program([2, 5], [[1, 1]], (1, INF)))
+    exact = rational(program([2, 5], [[1, 1]], (1, INF)))
     point = Optimum(*([fmpq(v) for v in vector] for vector in ([1, 0], [2], [0, 3])))
     assert check.certify(exact, point).ok
     certificate = check.certify(exact, Optimum(*(list(map(fmpq, v)) for v in (x, y, z))))
@@ -122,11 +141,11 @@ def test_the_check_sees_the_least_fault(condition, x, y, z):
 
 def test_the_check_refuses_false_proofs():
     one, zero = fmpq(1), fmpq(0)
-    clash = RationalProgram.of(program([0], [[1], [1]], ([2, -INF], [INF, 1]), (-INF, INF)))
+    clash = rational(program([0], [[1], [1]], ([2, -INF], [INF, 1]), (-INF, INF)))
     assert check.holds(clash, Farkas([one, -one]))
     for y in ([-one, one], [one, TINY - 1], [zero, zero]):
         assert not check.holds(clash, Farkas(y))
-    open_ended = RationalProgram.of(program([-1, 0], [[1, -1]], (-INF, 0)))
+    open_ended = rational(program([-1, 0], [[1, -1]], (-INF, 0)))
     assert check.holds(open_ended, Ray([zero, zero], [one, one]))
     assert not check.holds(open_ended, Ray([TINY, zero], [one, one]))
     for d in ([one, 1 - TINY], [zero, one]):
@@ -147,17 +166,17 @@ def test_the_check_refuses_false_proofs():
     ],
 )
 def test_semidefiniteness_is_decided_exactly(matrix, expected):
-    assert linear.is_semidefinite(sparse_rows(np.array(matrix))) is expected
+    assert linear.is_semidefinite(sparse_rows(np.array(matrix)), Deadline()) is expected
 
 
 def test_refusals(monkeypatch):
     with pytest.raises(InputError, match="not convex"):
-        RationalProgram.of(program([0, 0], [[1, 1]], P=[[1, 1], [1, 0.9999999999999999]]))
+        rational(program([0, 0], [[1, 1]], P=[[1, 1], [1, 0.9999999999999999]]))
     with pytest.raises(InputError, match=r"too large.*10,001"):
-        RationalProgram.of(program(np.ones(10_000), np.ones((1, 10_000))))
+        rational(program(np.ones(10_000), np.ones((1, 10_000))))
     monkeypatch.setattr(linear, "MOST_COUPLED", 1)
     with pytest.raises(InputError, match="2 of its equations"):
-        linear.System(sparse_rows(np.array([[1.0, 2], [3, 4]])))
+        linear.BlockSystem(sparse_rows(np.array([[1.0, 2], [3, 4]])))
 
 
 def test_floats_mean_their_shortest_decimals():

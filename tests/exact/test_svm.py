@@ -13,11 +13,12 @@ from scipy import sparse
 
 import svmqp
 from svmqp import KernelDual, examples
-from svmqp.duality.exact.numbers import rational
+from svmqp.boxqp.exact.check import certify
+from svmqp.boxqp.exact.problem import RationalBoxQP
+from svmqp.boxqp.exact.solving import solve
+from svmqp.core.deadline import Deadline
+from svmqp.exact.numbers import rational
 from svmqp.kernels import Gaussian, Linear, Polynomial, Precomputed
-from svmqp.svm.exact.check import judge
-from svmqp.svm.exact.problem import RationalSVM
-from svmqp.svm.exact.solving import solve
 from tests.shared import SHARED, needs_shared
 
 KERNELS = {"linear": Linear, "poly": Polynomial}
@@ -97,7 +98,7 @@ def test_random_problems_agree_with_floats_from_any_start(seed):
         value = np.array(getattr(e, field), dtype=float)
         assert value == pytest.approx(np.array(getattr(s, field)), abs=1e-8), field
     assert e.decision_function(X).astype(float) == pytest.approx(s.decision_function(X), abs=1e-8)
-    again = solve(RationalSVM(model._data), rng.random(n) * (rng.random(n) < 0.5))
+    again = solve(RationalBoxQP(model._data), rng.random(n) * (rng.random(n) < 0.5), Deadline())
     assert again.certificate.primal_objective == e.objective
 
 
@@ -143,8 +144,8 @@ def test_an_exact_proof_that_no_hard_margin_exists():
 
 
 def test_the_check_refuses_what_is_nearly_optimal():
-    svm, tiny = RationalSVM(examples.five_points()._data), F(1, 10**40)
+    svm, tiny = RationalBoxQP(examples.five_points()._data), F(1, 10**40)
     alpha = np.array([0, F(5, 2), 0, F(22, 3), F(29, 6)])
-    assert judge(svm, list(map(rational, alpha))).certificate.ok
+    assert certify(svm, list(map(rational, alpha))).certificate.ok
     for change in ([0, tiny, 0, tiny, 0], [tiny, 0, 0, 0, 0], [-tiny, 0, -tiny, 0, 0]):
-        assert not judge(svm, list(map(rational, alpha + change))).certificate.ok
+        assert not certify(svm, list(map(rational, alpha + change))).certificate.ok

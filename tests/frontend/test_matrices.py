@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import svmqp
-from svmqp.duality.custom.trees import Rewriter, matrices
+from svmqp.frontend.trees import Rewriter, matrices
 
 rng = np.random.default_rng(0)
 s, x, X, T = (cp.Variable(shape) for shape in ((), 3, (3, 3), (2, 3, 3)))

@@ -8,8 +8,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from svmqp.errors import InputError
-from svmqp.learn.data import reuters
-from svmqp.learn.data.reuters import ARCHIVE, load_reuters
+from svmqp.io import reuters
+from svmqp.io.reuters import ARCHIVE, load_reuters
 from tests.shared import SHARED, needs_shared
 
 SGML = """<!DOCTYPE lewis SYSTEM "lewis.dtd">

@@ -6,7 +6,7 @@ import pytest
 from sklearn.svm import SVC
 
 from svmqp.errors import InputError
-from svmqp.learn.data import DataFile, read_dataset
+from svmqp.io.data import DataFile, read_dataset
 from tests.shared import SHARED, needs_shared
 
 PLAIN = "a,b,kind\n1.5,20,yes\n-2.25,30,no\n3,1400,yes\n4,50,no\n"

@@ -8,7 +8,7 @@ from scipy import sparse
 import svmqp
 from svmqp import InputError, reuters
 from svmqp.cli import main
-from svmqp.learn.data.reuters import Reuters, Stories
+from svmqp.io.reuters import Reuters, Stories
 from svmqp.reuters.baselines import Neighbours, Rocchio
 from svmqp.reuters.methods import named
 from tests.shared import SHARED, needs_shared

@@ -93,8 +93,8 @@ def test_scoring_in_runs_and_blocks_changes_nothing(monkeypatch):
     for model in SVC().fit(X, y), SVC().fit(X, y == "b"):
         whole = model.decision_function(new)
         with monkeypatch.context() as patch:
-            patch.setattr("svmqp.svm.separator._BLOCK", 600)
-            patch.setattr("svmqp.learn.blocks._BLOCK", 1)
+            patch.setattr("svmqp.boxqp.decision._BLOCK", 600)
+            patch.setattr("svmqp.learn.gram._BLOCK", 1)
             assert_allclose(model.decision_function(new), whole, atol=1e-12)
 
 
@@ -300,7 +300,7 @@ def test_a_dask_cluster_does_the_fits():
     with distributed.LocalCluster(**local) as cluster, distributed.Client(cluster) as client:
         with parallel_config(backend="dask"):
             model = SVC(n_jobs=-1).fit(X, y)
-        solved = client.run(lambda: "svmqp.svm.engine.solver" in __import__("sys").modules)
+        solved = client.run(lambda: "svmqp.boxqp.engine.solver" in __import__("sys").modules)
     assert all(solved.values())
     assert_allclose(model.decision_function(new), SVC().fit(X, y).decision_function(new))
 

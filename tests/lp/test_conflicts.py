@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from svmqp import InfeasibleError, LinearProgram, UnboundedError
-from svmqp.lp.vertex.basis import Unverified
-from svmqp.lp.vertex.family import Family
+from svmqp.qp.vertex.basis import Unverified
+from svmqp.qp.vertex.parametric import ParametricLP
 from tests.lp.degenerate import INF, assert_contradiction, in_other_units, optimum, random_lp
 
 
@@ -88,7 +88,7 @@ def test_a_conflict_that_could_not_be_reduced_does_not_claim_to_be(monkeypatch):
     def fail(*_):
         raise Unverified
 
-    monkeypatch.setattr(Family, "solve", fail)
+    monkeypatch.setattr(ParametricLP, "solve", fail)
     with pytest.raises(InfeasibleError, match="whether fewer of them conflict") as caught:
         orders().solve()
     assert_contradiction(orders(), caught.value)

@@ -4,10 +4,10 @@ from numpy.testing import assert_allclose
 
 import svmqp
 from svmqp import InputError, LinearProgram, UncertifiedWarning
-from svmqp.lp.sensitivity.ranging import Optimum
-from svmqp.lp.vertex.basis import Unverified
 from svmqp.plot import style
 from svmqp.plot.curves import value_curve
+from svmqp.qp.sensitivity.ranging import OptimalVertex
+from svmqp.qp.vertex.basis import Unverified
 from tests.lp.degenerate import INF, in_other_units, random_lp, with_cost_moved, with_row_moved
 from tests.shared import SHARED, needs_shared
 
@@ -92,7 +92,7 @@ def test_a_curve_that_cannot_be_followed_says_so(clothes, monkeypatch):
     def fail(*_):
         raise Unverified
 
-    monkeypatch.setattr(Optimum, "moved", fail)
+    monkeypatch.setattr(OptimalVertex, "moved", fail)
     with pytest.warns(UncertifiedWarning, match="buttons"):
         curve = clothes.rhs_curve("buttons")
     assert_allclose(curve.at([50, 80, 200, 480, 500]), [np.nan, 1000, 1420, 2400, np.nan])

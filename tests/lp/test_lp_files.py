@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 
 from svmqp.errors import InputError
-from svmqp.lp.formats import read_lp
+from svmqp.io.lp import read_lp
 
 INF = np.inf
 TABLE = """,pants,shirts,,stock

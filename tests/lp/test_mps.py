@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from svmqp.errors import InputError
-from svmqp.lp.formats import read_lp, write_mps
+from svmqp.io.lp import read_lp, write_mps
 from svmqp.lp.model import LinearProgram
 from tests.shared import SHARED, needs_shared
 

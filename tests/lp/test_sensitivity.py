@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 
 import svmqp
 from svmqp import InputError, LinearProgram, UncertifiedWarning
-from svmqp.lp.sensitivity.ranging import Optimum
-from svmqp.lp.vertex.basis import Unverified
-from svmqp.lp.vertex.family import Family
-from svmqp.lp.vertex.pivots import Vertex
+from svmqp.qp.sensitivity.ranging import OptimalVertex
+from svmqp.qp.vertex.basis import Unverified
+from svmqp.qp.vertex.parametric import ParametricLP
+from svmqp.qp.vertex.pivots import Vertex
 from tests.lp.degenerate import (
     INF,
     in_other_units,
@@ -114,10 +114,10 @@ def test_units_change_nothing(seed):
 
 @pytest.mark.parametrize("seed", range(300, 320))
 def test_own_pivots_finish_whatever_highs_leaves(seed, monkeypatch):
-    def give_up(self, task, basis, near):
-        return Vertex(task, basis, near), 1.0
+    def give_up(self, instance, basis, near):
+        return Vertex(instance, basis, near), 1.0
 
-    monkeypatch.setattr(Family, "_run_highs", give_up)
+    monkeypatch.setattr(ParametricLP, "_run_highs", give_up)
     assert_confirmed_by_resolving(random_lp(seed).solve())
 
 
@@ -230,7 +230,7 @@ def test_what_cannot_be_verified_is_nan_and_warned_of(monkeypatch):
     def fail(self, k, side):
         raise Unverified
 
-    monkeypatch.setattr(Optimum, "rhs_piece", fail)
+    monkeypatch.setattr(OptimalVertex, "rhs_segment", fail)
     with pytest.warns(UncertifiedWarning, match="buttons and zippers"):
         report = svmqp.examples.pants_and_shirts().solve().sensitivity()
     assert report.rows[ANSWER].isna().all(axis=None) and report.columns.notna().all(axis=None)
@@ -298,13 +298,13 @@ def test_the_end_of_a_range_is_feasible_in_the_users_decimals():
 
 def test_what_if_starts_from_the_last_basis_and_leaves_the_model_alone(monkeypatch):
     solution, starts = svmqp.examples.pants_and_shirts().solve(), []
-    load = svmqp.duality.simplex.load
+    load = svmqp.qp.simplex.load
 
     def spy(program, basis=None, **options):
         starts.append(basis)
         return load(program, basis, **options)
 
-    monkeypatch.setattr(svmqp.duality.simplex, "load", spy)
+    monkeypatch.setattr(svmqp.qp.simplex, "load", spy)
     assert solution.what_if(rhs={"buttons": 200}).objective == 1420
     assert starts == [solution._point.basis]
     assert solution.what_if(upper={"pants": 15}).objective == 1125

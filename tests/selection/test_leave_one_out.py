@@ -25,7 +25,13 @@ def one_by_one(given):
 
 @pytest.mark.parametrize("seed", range(45))
 def test_scores_agree_with_fresh_solves(seed, monkeypatch):
-    monkeypatch.delattr(module, "settle")  # the homotopy alone must get there
+    solve = module.solving.solve
+
+    def only_the_first(*arguments, **choices):
+        assert "guess" not in choices, "the homotopy alone must get there"
+        return solve(*arguments, **choices)
+
+    monkeypatch.setattr(module.solving, "solve", only_the_first)
     given = problem(seed, sizes=(6, 10, 16))
     result = leave_one_out(svmqp.KernelDual(**given))
     assert result.certificate.ok

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,18 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, LinearSVC
 
-from svmqp.arrays import Indices, frozen
-from svmqp.duality.certificate import CONDITIONS, Certificate
-from svmqp.duality.quiet import Quiet
+from svmqp.core.arrays import Indices, frozen
+from svmqp.core.certificate import CONDITIONS, Certificate
+from svmqp.core.deadline import OUT_OF_TIME
+from svmqp.core.options import Options
+from svmqp.core.report import Displayed, Report, Section
 from svmqp.errors import InputError, warn
 from svmqp.learn.audit import liblinear, libsvm
 from svmqp.learn.audit.finding import Finding, Training, samples_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit:
+class Audit(Displayed):
     """What ``audit`` returns.
 
     Of the ``compared`` samples, those at the positions ``disagreements`` get another label from the
@@ -79,44 +80,44 @@ class Audit:
     def _worst(self) -> Finding:
         return max(self._findings, key=lambda finding: finding.certificate.residual)
 
-    def _summary(self) -> list[str]:
+    def _report(self) -> Report:
         largest, count = self.table().max(), len(self._findings)
         best = "certified optimum's" if self.optimum.ok else "best point's, which is NOT certified"
         errors = f"Scores are within {largest['score_error']:.1e} of the optimum's"
         if not np.isnan(violation := largest["margin_violation"]):
             errors += f"; margins violate KKT by at most {violation:.1e}"
-        return [
-            self._title,
+        text = [
             f"{self.differing:,} of {self.compared:,} predictions differ from the {best}",
             errors,
             *self.notes,
             *[f"The worst of {count:,} binary problems is {self._worst.name}:"] * (count > 1),
         ]
-
-    def __repr__(self) -> str:
-        return "\n".join([*self._summary(), repr(self.certificate)])
-
-    def _repr_html_(self) -> str:
-        title, *lines = map(escape, self._summary())
-        text = f'<p class="tex2jax_ignore"><b>{title}</b><br>{"<br>".join(lines)}</p>'
-        return f"{text}\n{self.certificate._repr_html_()}"
+        return Report(self._title, [Section("Audit", text), self.certificate._section()])
 
 
 def audit(
-    fitted: Any, X: Any, y: Any, sample_weight: Any = None, *, X_test: Any = None, tol: float = 1e-9
+    fitted: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    X_test: Any = None,
+    tol: float = 1e-9,
+    time_limit: float | None = None,
 ) -> Audit:
     """The true gap and KKT residuals of a fitted scikit-learn ``SVC`` or ``LinearSVC``.
 
     It may be the last step of a Pipeline, or the best estimator of a search. ``X`` (n, d), ``y``
     and ``sample_weight`` (n,) must be those it was fitted on. Each binary problem is solved and
     certified at ``tol``, and the two models' predictions are compared on ``X_test``, or else ``X``.
+    After ``time_limit`` seconds the best points found stand in for the optima, with a warning.
     """
-    request = Quiet.of(tol=tol)
+    options = Options.of(tol=tol, time_limit=time_limit)
     model, X, X_test = _unwrapped(fitted, X, X_test)
     library = libsvm if isinstance(model, SVC) else liblinear
     training = Training.of(model, X, y, sample_weight)
     new = training.X if X_test is None else samples_for(model, X_test, "X_test")
-    findings = library.examine(model, training, new, request)
+    findings = library.examine(model, training, new, options)
     ours = model.classes_[library.predict(model, np.array([f.scores for f in findings]))]
     try:
         theirs = model.predict(X if X_test is None else X_test)
@@ -126,9 +127,10 @@ def audit(
     notes = tuple(library.notes(model, training, findings))
     report = Audit(frozen(np.flatnonzero(ours != theirs)), ours.size, notes, tuple(findings), title)
     if not report.optimum.ok:
+        advice = "Raise tol, or standardise the features and refit."
         warn(
             f"The point that the model is compared with is not certified at tolerance {tol:g}: "
-            f"{report.optimum.shortfall()}. Raise tol, or standardise the features and refit."
+            f"{report.optimum.shortfall()}. {OUT_OF_TIME if options.deadline.passed else advice}"
         )
     return report
 

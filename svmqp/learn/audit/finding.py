@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from svmqp.arrays import Array, Indices, Matrix, as_matrix, as_vector
-from svmqp.duality.certificate import Certificate
+from svmqp.core.arrays import Array, Indices, Matrix, as_matrix
+from svmqp.core.certificate import Certificate
+from svmqp.core.labels import as_classes, as_weights, require_weight_in_each
+from svmqp.core.typeset import listing
 from svmqp.errors import InputError
 from svmqp.kernels import KernelLike
 from svmqp.svm.data import Data
-from svmqp.typeset import listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +30,13 @@ class Training:
     @classmethod
     def of(cls, fitted: Any, X: Any, y: Any, sample_weight: Any) -> Training:
         samples, classes = samples_for(fitted, X, "X"), fitted.classes_
-        n, labels = samples.shape[0], np.asarray(y)
-        if labels.shape not in ((n,), (n, 1)):
-            raise InputError(f"X has {n} rows, but y has shape {labels.shape}: give a label a row.")
-        position = {label: k for k, label in enumerate(classes.tolist())}
-        if set(found := labels.ravel().tolist()) != set(position):
-            given, known = (listing(map(repr, dict.fromkeys(v))) for v in (found, position))
+        n = samples.shape[0]
+        found, which = as_classes(y, n)
+        if found.tolist() != classes.tolist():
+            given, known = (listing(map(repr, v.tolist())) for v in (found, classes))
             raise not_training_data(f"y has the labels {given}, and the model has {known}")
-        weight = 1.0 if sample_weight is None else sample_weight
-        weight = as_vector(weight, "sample_weight", n, "row")
-        if (weight < 0).any():
-            raise InputError(f"sample_weight[{np.argmax(weight < 0)}] is negative.")
-        which = np.array([position[label] for label in found])
-        for k in np.flatnonzero(np.bincount(which, weight) == 0):
-            raise InputError(f"Every sample of class {classes.tolist()[k]!r} has weight 0.")
+        weight = as_weights(sample_weight, n)
+        require_weight_in_each(classes, which, weight)
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(n)
         return cls(samples, which, classes, weight, index)
 

@@ -8,7 +8,8 @@ feature, of size ``1 / sqrt(2 C_i)``: a weight ``y_i xi_i sqrt(2 C_i)`` makes up
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,22 +17,24 @@ from scipy import linalg, optimize, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.utils.class_weight import compute_class_weight
 
-from svmqp.arrays import Array, Indices, Matrix, dense
-from svmqp.duality.solvers import Request
+from svmqp.boxqp.check import BoxAnswer, Candidate, certify
+from svmqp.boxqp.decision import Hyperplane
+from svmqp.core.arrays import Array, Indices, Matrix, dense
+from svmqp.core.deadline import Deadline
+from svmqp.core.driver import Attempt, Form, drive
+from svmqp.core.options import Options
+from svmqp.core.progress import progress, tick
 from svmqp.errors import InputError
 from svmqp.kernels import Linear
 from svmqp.learn.audit.finding import Finding, Training
-from svmqp.progress import progress
 from svmqp.svm import solving
-from svmqp.svm.check import Candidate, Judged, judge
 from svmqp.svm.data import Data
-from svmqp.svm.separator import Hyperplane
 
 _DIRECT = 1000  # the most features for which Newton's system is factored
 _NEWTON_STEPS = 200
 
 
-def examine(fitted: Any, training: Training, new: Matrix, request: Request) -> list[Finding]:
+def examine(fitted: Any, training: Training, new: Matrix, options: Options) -> list[Finding]:
     """A finding for each row of ``coef_``. With no alpha of its own, it is lent the optimum's."""
     if fitted.penalty != "l2" or fitted.multi_class != "ovr":
         option = "penalty='l1'" if fitted.penalty != "l2" else "multi_class='crammer_singer'"
@@ -52,7 +55,7 @@ def examine(fitted: Any, training: Training, new: Matrix, request: Request) -> l
         # Against the rest, LIBLINEAR gives a class weight to the one class alone.
         s = training.weight * np.where(binary | (which == k), by_class[which], 1.0)
         data = training.data(X, rows, k, Linear(), fitted.C, False, s[rows])
-        theirs, best, w_best = compare(data, w, request)
+        theirs, best, w_best = compare(data, w, options)
         name = f"{labels[0]} vs {labels[1]}" if binary else f"{labels[k]} vs the rest"
         error = float(np.abs(X @ (w - w_best)).max())
         findings.append(
@@ -67,7 +70,7 @@ def predict(fitted: Any, scores: Array) -> Indices:
 
 
 def notes(fitted: Any, training: Training, findings: list[Finding]) -> list[str]:
-    """Which problem was judged, and what might explain a large gap."""
+    """Which problem was checked, and what might explain a large gap."""
     loss = fitted.loss.replace("_", " ")
     intercept = "a penalised intercept" if fitted.fit_intercept else "no intercept"
     lines = [f"Judged on LinearSVC's own problem: the {loss} loss, with {intercept}."]
@@ -91,37 +94,58 @@ def _plane(w: Array) -> Hyperplane:
     return Hyperplane(Linear(), w, np.zeros(w.size))
 
 
-def _hinge(data: Data, w: Array, request: Request) -> tuple[Judged, Judged, Array]:
-    """``w`` judged, the optimum judged, and the optimum's ``w``."""
-    best = solving.solve(data, True, request).judged
-    assert isinstance(best.separator, Hyperplane)
-    return judge(data, Candidate(best.alpha, _plane(w)), request.tol), best, best.separator.w
+def _hinge(data: Data, w: Array, options: Options) -> tuple[BoxAnswer, BoxAnswer, Array]:
+    """``w`` checked, the optimum checked, and the optimum's ``w``."""
+    best = solving.solve(data, options, primal=True).answer
+    assert isinstance(best.function, Hyperplane)
+    return certify(data, Candidate(best.alpha, _plane(w)), options.tol), best, best.function.w
 
 
-def _squared_hinge(data: Data, w: Array, request: Request) -> tuple[Judged, Judged, Array]:
+def _squared_hinge(data: Data, w: Array, options: Options) -> tuple[BoxAnswer, BoxAnswer, Array]:
     """The same, through the hard margin that has this loss."""
     data = data.subset(np.flatnonzero(data.upper))
     root = np.sqrt(2 * data.upper)
     X = sparse.hstack([sparse.csr_array(data.X), sparse.diags_array(1 / root)], format="csr")
-    hard = replace(data, X=X, C=math.inf, upper=np.full(data.n, math.inf))
-    w_best = _newton(data, w)
-    alpha = 2 * data.upper * _shortfall(data, w_best)
-    theirs, best = (
-        judge(
-            hard,
-            Candidate(alpha, _plane(np.r_[v, data.y * root * _shortfall(data, v)])),
-            request.tol,
-        )
-        for v in (w, w_best)
-    )
-    return theirs, best, w_best
+    hard = replace(data, X=X, C=math.inf, weight=None)
+    stretch = data.y * root
+
+    def candidate(v: Array, alpha: Array) -> Candidate:
+        return Candidate(alpha, _plane(np.r_[v, stretch * _shortfall(data, v)]))
+
+    def newton() -> Candidate:
+        v = _newton(data, w, options.deadline)
+        return candidate(v, 2 * data.upper * _shortfall(data, v))
+
+    best = drive(_NewtonForm(hard, options, newton)).answer
+    assert isinstance(best.function, Hyperplane)
+    theirs = certify(hard, candidate(w, best.alpha), options.tol)
+    return theirs, best, best.function.w[: w.size]
+
+
+@dataclass
+class _NewtonForm(Form[BoxAnswer]):
+    """A hard margin with a feature for each sample, which only its own Newton's method suits."""
+
+    problem: Data
+    options: Options
+    newton: Callable[[], Candidate]
+    advice = ""
+
+    def attempts(self, answers: Sequence[BoxAnswer]) -> Iterator[Attempt]:
+        yield Attempt("Newton", self.newton)
+
+    def certify(self, point: Candidate) -> BoxAnswer:
+        return certify(self.problem, point, self.options.tol)
+
+    def origin(self) -> Candidate:
+        return Candidate(np.zeros(self.problem.n))
 
 
 def _shortfall(data: Data, w: Array) -> Array:
     return np.maximum(1 - data.y * (data.X @ w), 0.0)
 
 
-def _newton(data: Data, w: Array) -> Array:
+def _newton(data: Data, w: Array, deadline: Deadline) -> Array:
     """The minimum of ``|w|^2 / 2 + sum C_i shortfall_i^2``, by Newton's method from ``w``.
 
     The function is piecewise quadratic, so the method ends once it is on the right piece.
@@ -134,7 +158,8 @@ def _newton(data: Data, w: Array) -> Array:
         step = _solve_normal(data.X[active], cost[active], -gradient, 1e-6 if settled else 1e-2)
         w = w + _step_length(data, w, step) * step
         settled = settled + 1 if np.array_equal(np.flatnonzero(_shortfall(data, w)), active) else 0
-        if settled == 3:  # the later steps on a piece refine the first
+        tick()
+        if settled == 3 or deadline.passed:  # the later steps on a piece refine the first
             break
     return w
 

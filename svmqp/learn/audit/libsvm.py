@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Array, Indices, Matrix, dense
-from svmqp.duality.solvers import Request
+from svmqp.boxqp.check import Candidate, certify
+from svmqp.boxqp.decision import SMALL
+from svmqp.core.arrays import Array, Indices, Matrix, dense
+from svmqp.core.options import Options
+from svmqp.core.progress import progress
 from svmqp.kernels import Gaussian, KernelLike, Linear, Polynomial, Precomputed, Sigmoid
 from svmqp.learn.audit.finding import Finding, Training, not_training_data
-from svmqp.progress import progress
 from svmqp.svm import solving
-from svmqp.svm.check import Candidate, Judged, judge
-from svmqp.svm.data import Data
-from svmqp.svm.separator import SMALL
 
 _SLIP = 1e-6  # relative; float32 input is rounded by less, and other data differ by more
 
 
-def examine(fitted: Any, training: Training, new: Matrix, request: Request) -> list[Finding]:
+def examine(fitted: Any, training: Training, new: Matrix, options: Options) -> list[Finding]:
     """A finding for each pair, in scikit-learn's order; the later class is the positive one."""
     kernel, alphas = _kernel(fitted, training.X), _alphas(fitted, training)
     weight, labels = training.weight * fitted.class_weight_[training.which], training.classes
@@ -31,7 +29,8 @@ def examine(fitted: Any, training: Training, new: Matrix, request: Request) -> l
     pairs = list(combinations(range(labels.size), 2))
     # With more than two classes, scikit-learn makes the earlier of a pair the positive one.
     biases = fitted.intercept_ if labels.size == 2 else -fitted.intercept_
-    findings = []
+    # In a large audit the native solver goes first, however small a pair of classes is.
+    native_above, findings = 0 if training.which.size > SMALL else SMALL, []
     for (i, j), b in zip(progress("Auditing", pairs, unit=" pairs"), biases, strict=True):
         rows = np.flatnonzero((training.which == i) | (training.which == j))
         X, points = training.X[rows], new
@@ -39,8 +38,8 @@ def examine(fitted: Any, training: Training, new: Matrix, request: Request) -> l
             X, points = X[:, rows], new[:, rows]
         data = training.data(X, rows, j, kernel, fitted.C, True, weight[rows])
         alpha = np.where(data.y > 0, alphas[i, rows], alphas[j - 1, rows])
-        theirs = judge(data, Candidate(alpha, offset=float(b)), request.tol)
-        best = _optimum(data, alpha, request, training.which.size > SMALL)
+        theirs = certify(data, Candidate(alpha, offset=float(b)), options.tol)
+        best = solving.solve(data, options, start=alpha, native_above=native_above).answer
         # Of the optimal biases, the one nearest to the model's own is the fair comparison.
         errors = (data.y * (theirs.margins - best.margins))[data.upper > 0]
         shift = float(np.clip(errors.mean(), -best.leeway, best.leeway))
@@ -50,7 +49,7 @@ def examine(fitted: Any, training: Training, new: Matrix, request: Request) -> l
                 f"{labels[i]} vs {labels[j]}",
                 theirs.certificate,
                 best.certificate,
-                best.separator.scores(points) + shift,
+                best.function.scores(points) + shift,
                 float(np.abs(errors - shift).max()),
                 float(np.maximum(excess * (alpha > 0), -excess * below).max()),
             )
@@ -88,15 +87,6 @@ def notes(fitted: Any, training: Training, findings: list[Finding]) -> list[str]
             "single-precision kernel values are too coarse for this C and these features' scale."
         ]
     return []
-
-
-def _optimum(data: Data, start: Array, request: Request, large: bool) -> Judged:
-    """In a large audit the native solver goes first, however small this pair of classes is."""
-    if large and data.n <= SMALL:
-        judged = solving.solve(data, False, replace(request, solver="native"), start).judged
-        if judged.certificate.ok:
-            return judged
-    return solving.solve(data, False, request, start).judged
 
 
 def _kernel(fitted: Any, X: Matrix) -> KernelLike:

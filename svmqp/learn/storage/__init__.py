@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from svmqp.core.files import PathLike, as_path
 from svmqp.errors import InputError
-from svmqp.files import PathLike, as_path
 from svmqp.learn.storage import archive, decode, encode
 
 

@@ -13,9 +13,9 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from svmqp.arrays import require_memory
+from svmqp.core.arrays import require_memory
+from svmqp.core.files import PathLike, replacing
 from svmqp.errors import InputError
-from svmqp.files import PathLike, replacing
 
 Header: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, NDArray[Any]]

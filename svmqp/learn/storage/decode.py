@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from svmqp.arrays import Array, Matrix, as_floats, as_matrix, frozen
-from svmqp.duality.certificate import Certificate, Offenders
+from svmqp.core.arrays import Array, Matrix, as_floats, as_matrix, frozen
+from svmqp.core.certificate import Certificate, Offenders, Place
 from svmqp.kernels import Kernel, Linear, Precomputed
 from svmqp.learn.machine import Machine, Record
 from svmqp.learn.problems import Scheme
@@ -89,8 +90,18 @@ def _record(stored: Header) -> Record:
     proof = stored["certificate"]
     measures = {name: float(proof[name]) for name in MEASURES}
     worst = (proof["worst"][name] for name in Offenders._fields)
-    certificate = Certificate(**measures, worst=Offenders(*(w and str(w) for w in worst)))
+    assumptions = tuple(map(str, proof.get("assumptions", ())))
+    certificate = Certificate(
+        **measures, worst=Offenders(*map(_place, worst)), assumptions=assumptions
+    )
     return Record(certificate, str(stored["solver"]), int(stored["samples"]), float(stored["norm"]))
+
+
+def _place(stored: Any) -> str | None:
+    """Format 1 spells an offender as ``sample LABEL``, ``w[POSITION]`` or ``b``."""
+    if match := re.fullmatch(r"sample (\d+)|w\[(\d+)]", stored or ""):
+        return Place("sample", int(match[1])) if match[1] else Place("w", int(match[2]))
+    return stored and str(stored)
 
 
 def _scaler(arrays: Arrays, d: int) -> StandardScaler:

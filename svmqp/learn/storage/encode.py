@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from svmqp.arrays import Matrix
+from svmqp.core.arrays import Matrix
 from svmqp.errors import InputError
 from svmqp.kernels import Kernel
 from svmqp.learn.machine import Record
@@ -88,6 +88,8 @@ def _kernel(kernel: Kernel) -> Header:
 
 def _record(record: Record) -> Header:
     proof = {name: _plain(getattr(record.certificate, name)) for name in MEASURES}
+    if record.certificate.assumptions:
+        proof["assumptions"] = list(record.certificate.assumptions)
     return {
         "samples": record.samples,
         "norm": _plain(record.norm),

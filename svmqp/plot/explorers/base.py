@@ -15,7 +15,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.image import imsave
 from matplotlib.transforms import Bbox
 
-from svmqp.duality.certificate import Certificate
+from svmqp.core.certificate import Certificate
 from svmqp.errors import InputError, SvmqpError
 from svmqp.plot import style
 

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import math
-import warnings
 from html import escape
 from typing import Any
 
 import numpy as np
 
 from svmqp import examples
-from svmqp.arrays import as_vector, dense
-from svmqp.errors import InputError, NotSeparableError, UncertifiedWarning
+from svmqp.core.arrays import as_vector, dense
+from svmqp.core.options import Options
+from svmqp.errors import InputError, NotSeparableError
 from svmqp.kernels import Gaussian, Linear, Polynomial
 from svmqp.plot import style
 from svmqp.plot.explorers.base import Explorer, pairs, verdict
 from svmqp.plot.svm import boundary, circle, multipliers, samples
+from svmqp.svm import solving
 from svmqp.svm.models import KernelDual
+from svmqp.svm.solution import SVMSolution
 
 _KERNELS = {
     "linear": lambda gamma: Linear(),
@@ -101,8 +103,10 @@ class SVMExplorer(Explorer):
         )
         self.X = X
         try:
-            with warnings.catch_warnings(action="ignore", category=UncertifiedWarning):
-                self.solution, self.error = model.solve(time_limit=_SECONDS), None  # see `verdict`
+            # Not model.solve(), which would warn of what the report says anyway.
+            outcome = solving.solve(model._data, Options.of(time_limit=_SECONDS))
+            self.solution = SVMSolution._of(model, outcome.answer, outcome.solver, outcome.log)
+            self.error = None
         except NotSeparableError as error:
             self.solution, self.error = None, error
 

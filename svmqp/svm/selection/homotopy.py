@@ -7,11 +7,11 @@ import copy
 import numpy as np
 from scipy import linalg
 
-from svmqp.arrays import Array, Indices, dense, require_memory
-from svmqp.svm.check import Judged
+from svmqp.boxqp.check import BoxAnswer
+from svmqp.boxqp.space import Space
+from svmqp.core.arrays import Array, Indices, dense, require_memory
 from svmqp.svm.data import Data
 from svmqp.svm.selection import pivots as p
-from svmqp.svm.space import Space
 
 _DEPENDENT = 1e-12  # a relative pivot below this keeps a free sample out of the first basis
 
@@ -48,7 +48,7 @@ class Homotopy:
     to little more than those of one product ``K alpha``, whereas a correction could be large.
     """
 
-    def __init__(self, geometry: Geometry, optimum: Judged, rate: Array | float = 0.0) -> None:
+    def __init__(self, geometry: Geometry, optimum: BoxAnswer, rate: Array | float = 0.0) -> None:
         data = geometry.data
         y, upper = data.y, data.upper
         alpha, diagonal = np.clip(optimum.alpha, 0.0, upper), np.abs(geometry.diagonal)
@@ -59,7 +59,7 @@ class Homotopy:
         self._scalars[[p.T, p.B, p.RHO, p.NOISE]] = data.C, 0.0, rho, -1.0
         self._state = S = np.zeros((9, y.size))
         S[p.Y], S[p.SIZE], S[p.UPPER], S[p.RATE] = y, np.sqrt(diagonal + rho), upper, rate
-        S[p.ALPHA], S[p.EXCESS] = alpha, optimum.margins - 1
+        S[p.ALPHA], S[p.EXCESS] = alpha, optimum.margins - data.required
         S[p.D_ALPHA] = np.where(self._place == p.BOUND, rate, 0.0)
         S[p.PULL] = geometry.scores(y * S[p.D_ALPHA])
         self._factorise(rho)

@@ -4,27 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from svmqp.arrays import Array, Indices, frozen
-from svmqp.duality.certificate import Certificate
-from svmqp.duality.quiet import Quiet
-from svmqp.duality.solvers import Request
+from svmqp.boxqp.check import ON_MARGIN, BoxAnswer, Candidate, certify
+from svmqp.boxqp.decision import blocks
+from svmqp.core.arrays import Array, Indices, frozen
+from svmqp.core.certificate import Certificate, unproved
+from svmqp.core.deadline import OUT_OF_TIME, Deadline
+from svmqp.core.options import Options
+from svmqp.core.progress import progress
+from svmqp.core.typeset import listing
 from svmqp.errors import InputError, warn
-from svmqp.progress import progress
 from svmqp.svm import solving
-from svmqp.svm.check import ON_MARGIN, Candidate, Judged, judge
 from svmqp.svm.data import Data
-from svmqp.svm.models import SVMModel
+from svmqp.svm.models import SVMModel, data_of
 from svmqp.svm.selection.homotopy import Geometry, Homotopy
-from svmqp.svm.selection.settle import data_of, settle
-from svmqp.svm.separator import blocks
 from svmqp.svm.solution import SVMSolution
-from svmqp.typeset import listing
 
 _BATCH = 64  # refits whose scores come from one matrix product
 _TIE = 1e-12  # a score this small beside its terms is 0
@@ -39,14 +39,14 @@ class LeaveOneOut:
     of the row left out; that of ``solution`` proves the other scores.
     """
 
-    solution: SVMSolution
+    solution: SVMSolution[SVMModel]
     scores: Array
     certificates: dict[int, Certificate]
 
     @property
     def predictions(self) -> NDArray[Any]:
         """The label (n,) that each score gives: the larger one where it is positive."""
-        return self.solution.model.classes[(self.scores > 0).astype(np.intp)]
+        return self.solution.model._data.by_sign(self.scores)
 
     @property
     def error(self) -> float:
@@ -60,11 +60,11 @@ class LeaveOneOut:
         Any other row is classified rightly without itself. The one exception is counted too: if
         ``w = 0``, the only row that is not a support vector is all that keeps ``b`` from 0.
         """
-        data, judged = self.solution.model._data, self.solution._judged
+        data, answer = self.solution.model._data, self.solution._answer
         counted = data.upper > 0
-        constant = np.ptp((data.y * judged.margins)[counted]) <= ON_MARGIN
-        alone = constant and np.count_nonzero(judged.alpha[counted] == 0) == 1
-        return 1.0 if alone else self._share(judged.alpha > 0)
+        constant = np.ptp((data.y * answer.margins)[counted]) <= ON_MARGIN
+        alone = constant and np.count_nonzero(answer.alpha[counted] == 0) == 1
+        return 1.0 if alone else self._share(answer.alpha > 0)
 
     @property
     def refitted(self) -> Indices:
@@ -84,7 +84,7 @@ class LeaveOneOut:
         """
         data, own = self.solution.model._data, self.solution.certificate
         columns = {
-            "label": data.classes[(data.y > 0).astype(np.intp)],
+            "label": data.by_sign(data.y),
             "score": self.scores,
             "correct": ~self._wrong,
             "refitted": np.isin(np.arange(data.n), self.refitted),
@@ -94,7 +94,8 @@ class LeaveOneOut:
 
     @property
     def _wrong(self) -> NDArray[np.bool_]:
-        return (self.scores > 0) != (self.solution.model.y > 0)
+        """A score that there was no time for counts as wrong."""
+        return ((self.scores > 0) != (self.solution.model.y > 0)) | np.isnan(self.scores)
 
     def _share(self, chosen: NDArray[np.bool_]) -> float:
         return float(chosen[self.solution.model._data.upper > 0].mean())
@@ -110,51 +111,63 @@ class LeaveOneOut:
         )
 
 
-def leave_one_out(model: SVMModel, *, tol: float = 1e-9) -> LeaveOneOut:
+def leave_one_out(
+    model: SVMModel, *, tol: float = 1e-9, time_limit: float | None = None
+) -> LeaveOneOut:
     """The exact score of each sample under the model trained without it, each with its proof.
 
     Removing a sample beyond its margin changes nothing, so it needs no refit. For any other, its
     alpha is driven to 0 while the rest stay optimal, and the result is certified at ``tol``. Where
-    the optimal ``b`` is an interval, its midpoint is used, as ``solve`` does.
+    the optimal ``b`` is an interval, its midpoint is used, as ``solve`` does. A score that
+    ``time_limit`` seconds do not suffice for is NaN, with a warning.
     """
-    whole, request = data_of(model, "leave_one_out"), Quiet.of(tol=tol)
+    whole, options = data_of(model, "leave_one_out"), Options.of(tol=tol, time_limit=time_limit)
     _require_two_of_each(whole)
     counted = np.flatnonzero(whole.upper)
     geometry = Geometry(whole.subset(counted))
-    answer = solving.solve(whole, model._is_primal, request)
-    full = answer.judged
+    outcome = solving.solve(whole, options, model._is_primal)
+    full = outcome.answer
     # A sample with alpha = 0 may still mark an end of the interval of biases.
     matters = (full.alpha > 0) | (whole.bias & (full.margins - full.leeway <= 1 + 2 * ON_MARGIN))
     rows = np.flatnonzero(matters[counted])
     start = replace(full, alpha=full.alpha[counted], margins=full.margins[counted])
-    scores, certificates = whole.y * full.margins, {}
-    refits = _refits(geometry, start, rows, request)
-    for i, judged in progress("Leaving out", refits, total=rows.size, unit=" samples"):
-        scores[counted[i]] = _score(geometry, judged, i)
-        certificates[int(counted[i])] = judged.certificate
-    result = LeaveOneOut(SVMSolution(model, full, answer.solver), frozen(scores), certificates)
-    _warn_if_short(result)
+    scores, certificates = (
+        whole.y * full.margins,
+        dict.fromkeys(counted[rows].tolist(), unproved(tol)),
+    )
+    scores[counted[rows]] = np.nan
+    refits = _refits(geometry, start, rows, options)
+    for i, answer in progress("Leaving out", refits, total=rows.size, unit=" samples"):
+        scores[counted[i]] = _score(geometry, answer, i)
+        certificates[int(counted[i])] = answer.certificate
+    solution = SVMSolution._of(model, full, outcome.solver, outcome.log)
+    result = LeaveOneOut(solution, frozen(scores), certificates)
+    _warn_if_short(result, options.deadline)
     return result
 
 
 def _refits(
-    geometry: Geometry, start: Judged, rows: Indices, request: Request
-) -> Iterator[tuple[int, Judged]]:
-    """The judged optimum without each of ``rows``. Its scores are computed afresh from alpha."""
+    geometry: Geometry, start: BoxAnswer, rows: Indices, options: Options
+) -> Iterator[tuple[int, BoxAnswer]]:
+    """The checked optimum without each of ``rows``. Its scores are computed afresh from alpha."""
     data, homotopy = geometry.data, Homotopy(geometry, start)
     for block in blocks(rows.size, max(data.n, 2**21 // _BATCH)):
-        alphas = np.array([_decremented(homotopy, i) for i in rows[block]]).reshape(-1, data.n)
+        timely = takewhile(lambda _: not options.deadline.passed, rows[block])
+        alphas = np.array([_decremented(homotopy, i) for i in timely]).reshape(-1, data.n)
         products = geometry.scores(alphas * data.y)
-        for i, alpha, scores in zip(rows[block], alphas, products, strict=True):
-            upper = data.upper.copy()
-            upper[i] = 0.0
-            rest = replace(data, upper=upper)
-            judged = judge(rest, Candidate(alpha), request.tol, scores)
-            yield i, judged if judged.certificate.ok else settle(rest, alpha, request).judged
+        for i, alpha, scores in zip(rows[block], alphas, products, strict=False):
+            weight = np.ones(data.n) if data.weight is None else data.weight.copy()
+            weight[i] = 0.0
+            rest = replace(data, weight=weight)
+            answer = certify(rest, Candidate(alpha), options.tol, scores)
+            if not (answer.certificate.ok or options.deadline.passed):
+                guess = "path", Candidate(alpha)
+                answer = solving.solve(rest, options, start=alpha, guess=guess).answer
+            yield i, answer
 
 
 def _decremented(homotopy: Homotopy, i: int) -> Array:
-    """Alpha once sample ``i``'s is 0. If the steps run out it is not optimal, as judging shows."""
+    """Alpha once sample ``i``'s is 0. If the steps run out it is not optimal, as a check shows."""
     refit = homotopy.without(i)
     while refit.advance(0.0, 10 * refit.alpha.size + 100):
         pass
@@ -162,13 +175,13 @@ def _decremented(homotopy: Homotopy, i: int) -> Array:
     return refit.alpha
 
 
-def _score(geometry: Geometry, judged: Judged, i: int) -> float:
+def _score(geometry: Geometry, answer: BoxAnswer, i: int) -> float:
     """``f(x_i)``, or 0 if that is rounding, which should not decide a tie."""
-    score = geometry.data.y[i] * judged.margins[i]
+    score = geometry.data.y[i] * answer.margins[i]
     if abs(score) > ON_MARGIN:
         return score
     row = geometry.scores(np.eye(1, geometry.data.n, i)[0])
-    return score if abs(score) > _TIE * (np.abs(row) @ judged.alpha + geometry.data.bias) else 0.0
+    return score if abs(score) > _TIE * (np.abs(row) @ answer.alpha + geometry.data.bias) else 0.0
 
 
 def _require_two_of_each(data: Data) -> None:
@@ -179,13 +192,14 @@ def _require_two_of_each(data: Data) -> None:
             )
 
 
-def _warn_if_short(result: LeaveOneOut) -> None:
+def _warn_if_short(result: LeaveOneOut, deadline: Deadline) -> None:
     weakest = result.certificate
     if not weakest.ok:
         table = result.table()
         short = table.index[table["residual"] > weakest.tol]
+        advice = "Standardise the features, lower C, or raise tol."
         warn(
             f"The scores of samples {listing(short)} are not certified at tolerance "
-            f"{weakest.tol:g}: at worst, {weakest.shortfall()}. Standardise the features, lower C, "
-            "or raise tol."
+            f"{weakest.tol:g}: at worst, {weakest.shortfall()}. "
+            + (OUT_OF_TIME if deadline.passed else advice)
         )

@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svmqp.arrays import Array, Indices, as_number, frozen, require_memory
-from svmqp.duality.solvers import Request
+from svmqp.boxqp.check import Candidate, best_offset
+from svmqp.boxqp.space import Space
+from svmqp.core.arrays import Array, Indices, as_number, frozen, require_memory
+from svmqp.core.deadline import OUT_OF_TIME
+from svmqp.core.options import Options
+from svmqp.core.progress import progress
 from svmqp.errors import InputError, warn
-from svmqp.progress import progress
 from svmqp.svm import solving
-from svmqp.svm.check import best_offset
 from svmqp.svm.data import Data
-from svmqp.svm.models import HardMarginPrimal, SoftMarginPrimal, SVMModel
+from svmqp.svm.models import HardMarginPrimal, SoftMarginPrimal, SVMModel, data_of
 from svmqp.svm.selection.homotopy import Geometry, Homotopy
-from svmqp.svm.selection.settle import data_of, settle
 from svmqp.svm.solution import SVMSolution
 
 ROLES = ("not a support vector", "free support vector", "bound support vector")
@@ -31,7 +32,7 @@ _DRIFT = 1e-6  # the error in a margin beyond which the path is called inexact
 
 
 @dataclass(frozen=True, eq=False)
-class _Log:
+class _Changes:
     """Writing ``values[k]`` into ``rows[k]``, for each ``k`` in turn, gives the k-th alpha.
 
     An infinite value stands for the bound, which moves with ``C``. ``events`` has a row for each
@@ -61,8 +62,8 @@ class CPath:
     model: SVMModel
     breakpoints: Array
     b: Array
-    _log: _Log
-    _request: Request
+    _changes: _Changes
+    _tol: float
 
     @cached_property
     def alpha(self) -> Array:
@@ -78,7 +79,7 @@ class CPath:
         A role is "not a support vector" (alpha = 0), "free support vector" (0 < alpha < C) or
         "bound support vector" (alpha = C).
         """
-        at, sample, before, after = self._log.events.T
+        at, sample, before, after = self._changes.events.T
         columns = {
             "C": self.breakpoints[at],
             "sample": self.model._data.index[sample],
@@ -87,7 +88,7 @@ class CPath:
         }
         return pd.DataFrame(columns)
 
-    def at(self, C: float) -> SVMSolution:
+    def at(self, C: float) -> SVMSolution[SVMModel]:
         """The solution at any ``C`` of the range, with a certificate like that of ``solve``."""
         C, knots = as_number(C, "C", positive=True), self.breakpoints
         low, high = knots[0], knots[-1]
@@ -95,16 +96,21 @@ class CPath:
             raise InputError(
                 f"C = {C:g} is outside this path, which runs from {low:g} to {high:g}."
             )
-        data = _at(self.model._data, C)
-        answer = settle(data, self._between(np.array([C]))[0], self._request)
+        data = replace(self.model._data, C=C)
+        alpha, counted = self._between(np.array([C]))[0], np.flatnonzero(data.upper)
+        space = Space(data.subset(counted))
+        plane = space.plane(space.Phi.T @ (alpha * data.y)[counted]) if space.explicit else None
+        guess = "path", Candidate(alpha, plane)
+        outcome = solving.solve(data, Options.of(tol=self._tol), start=alpha, guess=guess)
+        outcome.warn()
         kind = SoftMarginPrimal if isinstance(self.model, HardMarginPrimal) else type(self.model)
-        return SVMSolution(kind._of(data), answer.judged, answer.solver)
+        return SVMSolution._of(kind._of(data), outcome.answer, outcome.solver, outcome.log)
 
     def _alphas(self, which: Indices) -> Array:
         """Alpha at the breakpoints numbered ``which``, an increasing array."""
         weight, row = _weights(self.model._data), 0
         alphas = np.empty((which.size, weight.size))
-        for k, state in zip(range(which[-1] + 1), self._log.replay(weight.size), strict=False):
+        for k, state in zip(range(which[-1] + 1), self._changes.replay(weight.size), strict=False):
             if k == which[row]:
                 alphas[row] = np.minimum(state, self.breakpoints[k] * weight)
                 row += 1
@@ -125,7 +131,7 @@ class CPath:
 
     def _counts(self) -> dict[str, Indices]:
         """How many free and how many bound support vectors each piece has."""
-        knots, (at, _, before, after) = self.breakpoints, self._log.events.T
+        knots, (at, _, before, after) = self.breakpoints, self._changes.events.T
         ends = self._alphas(np.arange(min(knots.size, 2)))
         bound = (ends == knots[:2, None] * _weights(self.model._data)).all(axis=0)
         first = ends.any(axis=0) * (1 + bound)
@@ -136,7 +142,7 @@ class CPath:
         return counts
 
     def __repr__(self) -> str:
-        knots, events = self.breakpoints, len(self._log.events)
+        knots, events = self.breakpoints, len(self._changes.events)
         return (
             f"Path of {self.model._data.n:,} samples from C = {knots[0]:g} to {knots[-1]:g}: "
             f"{max(knots.size - 1, 1):,} linear pieces, {events:,} events"
@@ -144,35 +150,48 @@ class CPath:
 
 
 def c_path(
-    model: SVMModel, C_min: float, C_max: float, *, tol: float = 1e-9, max_steps: int | None = None
+    model: SVMModel,
+    C_min: float,
+    C_max: float,
+    *,
+    tol: float = 1e-9,
+    max_steps: int | None = None,
+    time_limit: float | None = None,
 ) -> CPath:
     """The model's solution for every ``C`` from ``C_min`` to ``C_max``; its own ``C`` is not used.
 
     One problem is solved, at ``C_min``, and its optimum is followed from event to event. ``tol``
     is that of each certificate. After ``max_steps`` steps, by default 100 a sample and 1,000 more,
-    the path ends where it is, with a warning.
+    or after ``time_limit`` seconds, the path ends where it is, with a warning.
     """
     C_min, C_max = as_number(C_min, "C_min", positive=True), as_number(C_max, "C_max")
     if C_max <= C_min:
         raise InputError(f"C_max must be greater than C_min = {C_min:g}, not {C_max:g}.")
-    whole, request = _at(data_of(model, "c_path"), C_min), Request.of(tol=tol)
+    whole, options = (
+        replace(data_of(model, "c_path"), C=C_min),
+        Options.of(tol=tol, time_limit=time_limit),
+    )
     limit = _step_limit(max_steps, whole.n)
     counted = np.flatnonzero(whole.upper)
     geometry = Geometry(whole.subset(counted))
-    start = solving.solve(geometry.data, False, request).judged
-    homotopy = Homotopy(geometry, start, _weights(geometry.data))
+    start = solving.solve(geometry.data, options)
+    start.warn()
+    homotopy = Homotopy(geometry, start.answer, _weights(geometry.data))
     recorder = _Recorder(geometry, homotopy)
     with progress("Following the path", total=100, bar_format="{l_bar}{bar}| {elapsed}") as bar:
-        while homotopy.advance(C_max, limit):
+        while not options.deadline.passed and homotopy.advance(C_max, limit):
             recorder.record()
             bar.update(int(100 * math.log(homotopy.t / C_min, C_max / C_min)) - bar.n)
-    path = CPath(model, *recorder.result(counted), request)
-    if homotopy.t < C_max:
+    path = CPath(model, *recorder.result(counted), options.tol)
+    if homotopy.t < C_max and options.deadline.passed:
+        warn(f"The path ends at C = {homotopy.t:g}, short of {C_max:g}. {OUT_OF_TIME}")
+    elif homotopy.t < C_max:
         warn(
             f"The path ends at C = {homotopy.t:g}, short of {C_max:g}, because its {limit:,} steps "
             "ran out. Raise max_steps, or standardise the features."
         )
-    _check(path, geometry, counted)
+    if start.answer.certificate.ok:
+        _check(path, geometry, counted)
     return path
 
 
@@ -196,7 +215,7 @@ class _Recorder:
     def _best_offset(self) -> float:
         data, homotopy = self._geometry.data, self._homotopy
         scores = self._geometry.scores(homotopy.alpha * data.y)
-        return best_offset(scores, data.y, homotopy.upper)[0] if data.bias else 0.0
+        return best_offset(data, scores, homotopy.upper)[0]
 
     def record(self) -> None:
         """Take in the piece that the homotopy has just followed."""
@@ -218,12 +237,12 @@ class _Recorder:
         self._rows.append(rows)
         self._values.append(self._state[rows])
 
-    def result(self, counted: Indices) -> tuple[Array, Array, _Log]:
+    def result(self, counted: Indices) -> tuple[Array, Array, _Changes]:
         """The breakpoints, their biases, and the log in terms of the caller's rows ``counted``."""
         self._b[-1] = self._best_offset() - self._homotopy.alpha @ self._moved
         events = np.array(self._events, np.intp).reshape(-1, 4)
         events[:, 1] = counted[events[:, 1]]
-        log = _Log([counted[rows] for rows in self._rows], self._values, events)
+        log = _Changes([counted[rows] for rows in self._rows], self._values, events)
         return frozen(np.array(self._C)), frozen(np.array(self._b)), log
 
 
@@ -249,10 +268,6 @@ def _role(marked: Array) -> Indices:
 
 def _weights(data: Data) -> Array:
     return np.ones(data.n) if data.weight is None else data.weight
-
-
-def _at(data: Data, C: float) -> Data:
-    return replace(data, C=C, upper=frozen(C * _weights(data)))
 
 
 def _step_limit(max_steps: Any, n: int) -> int:

@@ -14,9 +14,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array, Indices
-from svmqp.svm.engine.cholesky import backward, extend, forward, remove
-from svmqp.svm.engine.jit import (
+from svmqp.boxqp.engine.cholesky import backward, extend, forward, remove
+from svmqp.boxqp.engine.jit import (
     FLAG,
     INT,
     MATRIX,
@@ -27,6 +26,7 @@ from svmqp.svm.engine.jit import (
     compiled,
     reduction,
 )
+from svmqp.core.arrays import EPS, Array, Indices
 
 # The rows of the state. EXCESS is y f(x) - 1, and D_ is a derivative in t. PULL is the part of the
 # scores' derivative that is due to alphas on their bounds. SIZE is sqrt(k(x, x) + rho).

@@ -1,0 +1,174 @@
+"""The certificate of a box QP, from the user's data and a candidate's numbers alone.
+
+``alpha_i`` is the multiplier of sample ``i``'s margin, and ``mu_i`` that of ``xi_i >= 0``; a hard
+margin has ``xi = 0``. Margins are measured in their own unit, and multipliers against each other,
+so no shift or scaling of the data changes a verdict.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from svmqp.boxqp.convexity import assumptions
+from svmqp.boxqp.decision import DecisionFunction, Expansion, Hyperplane, blocks
+from svmqp.boxqp.problem import BoxQP
+from svmqp.core.arrays import EPS, Array, ratio
+from svmqp.core.certificate import Place, Residuals, assemble
+from svmqp.core.driver import Answer
+from svmqp.core.precision import cumulative_sums, dot
+from svmqp.kernels import Gaussian
+
+# A margin this close to the required one meets it. Otherwise C times its rounding error would swamp
+# a small objective.
+ON_MARGIN = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """``alpha`` (n,), and as much of the rest as is known; the certificate fills in the best.
+
+    ``plane`` holds an explicit ``w``, without which ``w = sum alpha_i y_i phi(x_i)``. ``offset``
+    is the bias, measured from the plane's centre if there is a plane.
+    """
+
+    alpha: Array
+    plane: Hyperplane | None = None
+    offset: float | None = None
+    slack: Array | None = None
+    mu: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class BoxAnswer(Answer):
+    """A completed candidate and its certificate. ``margins`` is ``y f(x)``; ``norm`` is ``|w|``.
+
+    ``b`` may move by ``leeway`` either way without raising the objective.
+    """
+
+    alpha: Array
+    mu: Array
+    slack: Array
+    margins: Array
+    function: DecisionFunction
+    norm: float
+    leeway: float
+
+
+@np.errstate(all="ignore")  # overflow ends as an infinite residual
+def certify(
+    problem: BoxQP, candidate: Candidate, tol: float, scores: Array | None = None
+) -> BoxAnswer:
+    """Complete the candidate, and measure its gap and KKT residuals.
+
+    ``scores`` (n,) is the candidate's ``w.phi(x_i)``, if the caller has computed it from the data.
+    """
+    y, alpha = problem.y, candidate.alpha
+    function = candidate.plane or Expansion.of(problem.kernel, problem.X, alpha * y)
+    if scores is None:
+        scores = replace(function, offset=0.0).scores(problem.X)
+    offset, leeway = best_offset(problem, scores, problem.upper)
+    if candidate.offset is not None:
+        offset = candidate.offset
+    function = replace(function, offset=float(offset))
+    margins, unit = y * (scores + offset), problem.unit(scores)
+    shortfall = problem.required - margins
+
+    soft = np.isfinite(problem.upper)
+    cost = np.where(soft, problem.upper, 0.0)
+    hinge = np.where(soft & (shortfall > min(tol, ON_MARGIN) * unit), shortfall, 0.0)
+    slack = hinge if candidate.slack is None else candidate.slack
+    mu = np.where(soft, cost - alpha, 0.0) if candidate.mu is None else candidate.mu
+
+    name = problem.sample_name
+    stationarity: list[Residuals] = [(ratio(soft * (cost - alpha - mu), cost + abs(alpha)), name)]
+    if isinstance(function, Hyperplane):
+        w, (w_dual, terms) = function.w, _weighted_sum(problem, function, alpha * y)
+        primal_norm, dual_norm, doubt = float(w @ w), float(w_dual @ w_dual), 0.0
+        stationarity.append((ratio(w - w_dual, (abs(w) + terms).max()), partial(Place, "w")))
+    else:
+        primal_norm = dual_norm = float((alpha * y) @ scores)
+        # Both objectives rest on rounded kernel values, whose errors no gap between them shows.
+        doubt = EPS / 4 * float(function.beta**2 @ np.abs(_diagonal(problem, function)))
+    if problem.bias:
+        imbalance = ratio(np.array([problem.imbalance(alpha)]), abs(alpha).sum())
+        stationarity.append((imbalance, lambda _: "b"))
+
+    primal = (
+        primal_norm / 2
+        + float(cost @ slack)
+        + (problem.total * function.b if problem.total else 0.0)
+    )
+    dual = (problem.required * alpha).sum() - dual_norm / 2
+    scale, largest = max(abs(primal), abs(dual)), abs(alpha).max()
+    surplus = slack - shortfall
+    certificate = assemble(
+        primal,
+        dual,
+        float(ratio(np.maximum(abs(primal - dual), doubt), scale)),
+        tol,
+        stationarity=stationarity,
+        primal_infeasibility=[
+            (ratio(np.minimum(surplus, 0), unit + abs(slack)), name),
+            (ratio(np.minimum(slack, 0), unit), name),
+        ],
+        dual_infeasibility=[
+            (ratio(np.minimum(alpha, 0), largest), name),
+            (ratio(np.minimum(mu, 0), cost + abs(alpha)), name),
+        ],
+        complementarity=[(ratio(alpha * surplus, scale), name), (ratio(mu * slack, scale), name)],
+    )
+    if assumed := assumptions(problem):
+        certificate = replace(certificate, assumptions=assumed)
+    norm = float(np.sqrt(max(primal_norm, 0)))
+    return BoxAnswer(alpha, mu, slack, margins, function, norm, leeway, certificate=certificate)
+
+
+def best_offset(problem: BoxQP, scores: Array, upper: Array) -> tuple[float, float]:
+    """The midpoint and half-width of the interval of biases that are best for ``scores``.
+
+    Sample ``i`` is on its margin at ``b = y_i required_i - score_i``. Left of all those kinks the
+    objective's slope is the total less the positives' costs, and each kink adds its sample's cost.
+    """
+    if problem.total is None:
+        return 0.0, 0.0
+    y, counted, unit = problem.y, upper > 0, problem.unit(scores)
+    kinks, positive, cost = (y * problem.required - scores)[counted], y[counted] > 0, upper[counted]
+    if np.isinf(cost).any():
+        low, high = kinks[positive].max(initial=-np.inf), kinks[~positive].min(initial=np.inf)
+        low, high = (high if problem.total < 0 else low), (low if problem.total > 0 else high)
+    else:
+        order = np.argsort(kinks)
+        slopes = cumulative_sums(cost[order]) - (dot(cost, positive.astype(float)) - problem.total)
+        flat = min(4 * EPS * cost.sum(), cost.min() / 2)
+        at = np.minimum(np.searchsorted(slopes.rounded(), [-flat, flat]), order.size - 1)
+        low, high = kinks[order[at]]
+    middle = (low + high) / 2
+    if abs(middle) <= 8 * EPS * unit:
+        middle = 0.0
+    return float(middle), float(high - low) / 2 if high - low > ON_MARGIN * unit else 0.0
+
+
+def _diagonal(problem: BoxQP, expansion: Expansion) -> Array:
+    """``k(x, x)`` for each support vector."""
+    vectors, kernel, size = expansion.vectors, expansion.kernel, expansion.support.size
+    if vectors is None:
+        return problem.X.diagonal()[expansion.support]
+    if isinstance(kernel, Gaussian) or size == 0:
+        return np.ones(size)
+    runs = (vectors[start : start + 128] for start in range(0, size, 128))
+    return np.concatenate([kernel(run, run).diagonal() for run in runs])
+
+
+def _weighted_sum(problem: BoxQP, plane: Hyperplane, beta: Array) -> tuple[Array, Array]:
+    """``sum beta_i phi(x_i)``, and the sum of its terms' sizes."""
+    support, total, terms = np.flatnonzero(beta), np.zeros(plane.w.size), np.zeros(plane.w.size)
+    width = problem.X.size // problem.n + 1 if plane.keeps_samples else plane.w.size
+    for block in blocks(support.size, width):
+        rows = support[block]
+        features = plane.embed(problem.X[rows])
+        total += features.T @ beta[rows]
+        terms += abs(features).T @ abs(beta[rows])
+    return total, terms

@@ -1,0 +1,201 @@
+"""A feasible point with its gradient ``K beta + linear``, which every method moves in turn.
+
+The point is optimal when some ``level``, the negative of the bias, lies below the gradient of every
+variable that can rise, and above that of every variable that can fall.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmqp.boxqp.engine.gram import Gram
+from svmqp.boxqp.engine.jit import INDICES, OUT_VECTOR, VECTOR, compiled
+from svmqp.boxqp.engine.problem import SignedQP
+from svmqp.core.arrays import Array, Indices, Mask
+from svmqp.kernels import Gaussian
+
+SHRINK_FROM = 1500  # among fewer active variables, setting some aside saves nothing
+_FINEST = 1e-14  # the least violation that is worth asking for
+_REACH = 1e13  # the beta k(x, x) at which rounding hides the margin
+
+
+@dataclass(frozen=True)
+class Violations:
+    """How far the active variables are from optimal.
+
+    ``rise`` is the gradient where a variable can rise and ``fall`` its negative where it can fall,
+    both infinite elsewhere: the lower, the more there is to gain. ``violation`` is the most by
+    which the gradient of one that can fall exceeds that of one that can rise; with no bias, 0
+    counts among both.
+    """
+
+    rise: Array
+    fall: Array
+    violation: float
+    level: float
+
+    @property
+    def slack(self) -> Array:
+        """How far each gradient is on the right side of the level; negative for a violator."""
+        return np.minimum(self.rise - self.level, self.fall + self.level)
+
+    @property
+    def free(self) -> Mask:
+        return np.maximum(self.rise, self.fall) < np.inf
+
+
+class Iterate:
+    """The gradient is kept current on ``active`` only; ``work`` counts nanoseconds, roughly.
+
+    ``typical`` is the size of ``k(x, x)`` and ``scale`` that of the gradient. A violation of
+    ``target`` meets ``tol``, and a variable beyond ``reach`` is taken to be on a ray.
+    """
+
+    def __init__(self, problem: SignedQP, gram: Gram, beta: Array, tol: float) -> None:
+        self.problem, self.gram, self.work = problem, gram, 0.0
+        sample = np.arange(0, beta.size, beta.size // 32 + 1)
+        K = np.empty((sample.size, sample.size))
+        gram.fill(sample, sample, K, np.arange(sample.size))
+        self.typical = float(np.abs(K.diagonal()).mean()) or 1.0
+        self.scale = float(np.abs(problem.linear).max()) or self.typical
+        self.target = max(tol / 10, _FINEST) * self.scale
+        self.reach = math.inf if problem.bounded else _REACH * self.scale / self.typical
+        self.beta, self.gradient = np.zeros(beta.size), problem.linear.copy()
+        self.active = np.arange(beta.size)
+        self._resting: list[
+            tuple[Indices, Array, Array]
+        ] = []  # with beta and gradient as they were
+        self.move(self.active, beta, beta)
+
+    @property
+    def unbounded(self) -> bool:
+        return self.reach < math.inf and bool(np.abs(self.beta).max() > self.reach)
+
+    @property
+    def shrunk(self) -> bool:
+        return bool(self._resting)
+
+    def move(self, rows: Indices, beta: Array, step: Array) -> None:
+        """Give these active variables new values.
+
+        ``step`` is their change, summed apart from them: it keeps the digits that are lost when a
+        small change is added to a large value, so that the gradient can be made to vanish.
+        """
+        self.beta[rows] = beta
+        moved = np.flatnonzero(step)
+        if moved.size:
+            self._follow(rows[moved], step[moved])
+
+    def violations(self) -> Violations:
+        rise, fall = np.empty((2, self.active.size))
+        box = self.problem.lower, self.problem.upper
+        low, high = _violations(self.active, self.beta, self.gradient, *box, rise, fall)
+        self.work += 3e4 + 20 * self.active.size
+        if not self.problem.bias:
+            return Violations(rise, fall, max(high, 0.0) - min(low, 0.0), 0.0)
+        finite = [end for end in (low, high) if math.isfinite(end)]
+        return Violations(rise, fall, high - low, sum(finite) / max(len(finite), 1))
+
+    def room(self, rows: Indices) -> Array:
+        """How far these variables are from their nearer bounds."""
+        beta = self.beta[rows]
+        return np.minimum(beta - self.problem.lower[rows], self.problem.upper[rows] - beta)
+
+    def snap_to_bounds(self) -> bool:
+        """Put on its bound each variable that is off it by no more than the tolerance explains."""
+        problem, room = self.problem, self.room(np.arange(self.beta.size))
+        largest = np.abs(self.beta[room > 0]).max(initial=0)
+        near = (room > 0) & (room <= self.target * min(1 / self.typical, largest / self.scale))
+        if not near.any():
+            return False
+        nearer = np.where(self.beta - problem.lower == room, problem.lower, problem.upper)
+        beta = problem.feasible(np.where(near, nearer, self.beta))
+        self.restore(math.nan)
+        self.move(self.active, beta, beta - self.beta)
+        return True
+
+    def shrink(self, violations: Violations, slack: float) -> bool:
+        """Set aside the bound variables with this much slack, if there are enough to matter."""
+        if self.active.size < SHRINK_FROM:
+            return False
+        keep = (violations.slack < slack) | violations.free
+        if np.count_nonzero(keep) > 0.8 * keep.size:
+            return False
+        self._resting.append((self.active[~keep], self.beta.copy(), self.gradient.copy()))
+        self.active = self.active[keep]
+        return True
+
+    def restore(self, level: float) -> bool:
+        """Wake the resting variables that may now violate. False if there are none."""
+        resting, self._resting, count = self._resting, [], self.active.size
+        for rows, beta, gradient in resting:
+            moved = np.flatnonzero(self.beta != beta)
+            step = (self.beta - beta)[moved]
+            if len(resting) == 1 and isinstance(self.problem.kernel, Gaussian):
+                # As |phi(x)| = 1, no gradient has changed by more than w has (Cauchy-Schwarz).
+                distance = math.sqrt(abs((step * (self.gradient - gradient)[moved]).sum()))
+                side = np.where(beta[rows] == self.problem.lower[rows], 1, -1)
+                safe = side * (gradient[rows] - level) > 1.01 * distance + 1e-6 * self.scale
+                if np.count_nonzero(safe) > rows.size / 2:
+                    self._resting, rows = [(rows[safe], beta, gradient)], rows[~safe]
+            self.gradient[rows] += self.gram.dot(rows, moved, step)
+            self.work += self.gram.cost * rows.size * moved.size
+            self.active = np.sort(np.append(self.active, rows))
+        return self.active.size > count
+
+    def relative_gap(self) -> float:
+        """The duality gap over the objective, taking the resting variables to be optimal."""
+        problem, beta = self.problem, self.beta
+        reduced = self.gradient[self.active] - self.violations().level
+        room = np.where(reduced > 0, *(b[self.active] for b in (problem.lower, problem.upper)))
+        room = np.abs(room - beta[self.active])
+        gap = float(np.where(np.isfinite(room), room, np.abs(beta).max()) @ np.abs(reduced))
+        return gap / (gap + abs(float(beta @ problem.linear)) / 2) if gap else 0.0
+
+    def _follow(self, columns: Indices, step: Array) -> None:
+        self.gradient[self.active] += self.gram.dot(self.active, columns, step)
+        self.work += self.gram.cost * self.active.size * columns.size
+
+
+class LinearIterate(Iterate):
+    """For the linear kernel, the gradient is ``X w + linear``, and ``w`` follows the steps.
+
+    At a large ``C`` the sum ``w = X'beta`` cancels, and the rounding of ``beta`` alone would spoil
+    the margins. This ``w`` belongs to the unrounded ``beta``.
+    """
+
+    def __init__(self, problem: SignedQP, gram: Gram, beta: Array, tol: float) -> None:
+        self.w = np.zeros(problem.X.shape[1])
+        super().__init__(problem, gram, beta, tol)
+
+    def shrink(self, violations: Violations, slack: float) -> bool:
+        return False
+
+    def refresh(self) -> None:
+        """Recompute the gradient from ``w``."""
+        self.gradient = self.problem.X @ self.w + self.problem.linear
+        self.work += self.problem.X.size
+
+    def _follow(self, columns: Indices, step: Array) -> None:
+        X = self.problem.X
+        if 8 * columns.size < X.shape[0]:
+            self.w += step @ X[columns]
+        else:
+            self.w += np.bincount(columns, step, X.shape[0]) @ X
+        self.refresh()
+
+
+@compiled(INDICES, VECTOR, VECTOR, VECTOR, VECTOR, OUT_VECTOR, OUT_VECTOR)
+def _violations(
+    active: Indices, beta: Array, g: Array, lower: Array, upper: Array, rise: Array, fall: Array
+) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    for k in range(active.size):
+        i = active[k]
+        rise[k] = g[i] if beta[i] < upper[i] else np.inf
+        fall[k] = -g[i] if beta[i] > lower[i] else np.inf
+        low, high = min(low, rise[k]), max(high, -fall[k])
+    return low, high

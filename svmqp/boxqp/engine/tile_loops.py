@@ -1,0 +1,204 @@
+"""The compiled loops of ``tiles``: inner products, the kernel's function and the sum, fused.
+
+A few rows of ``A`` are transposed into a panel that stays in cache, and the rows of ``B`` stream
+past it. Kernel values go from registers either into ``out[places[j], i]`` or, if ``places`` is
+empty, into ``out[0, i] = sum_j v[j] k(a_i, b_j)``. Each sum runs over ``j`` in order, so that no
+result depends on how the rows of ``A`` are shared among threads.
+
+``degree == 0`` means ``2^(scale |a - b|^2)``; otherwise ``(scale a.b + offset)^degree``.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from svmqp.boxqp.engine.jit import (
+    COLUMNS,
+    INDICES,
+    INT,
+    MATRIX,
+    OUT_COLUMNS,
+    OUT_INDICES,
+    OUT_MATRIX,
+    OUT_VECTOR,
+    REAL,
+    VECTOR,
+    compiled,
+    helper,
+)
+from svmqp.boxqp.engine.simd import LANES, exp2, load, prefetch, splat, store
+from svmqp.core.arrays import Array, Indices
+
+_WIDE = 2 * LANES
+_SPARSE = (INDICES, COLUMNS, VECTOR, VECTOR)  # row starts, columns, values, squared row norms
+_JOB = (INT, REAL, REAL, INDICES, INDICES, VECTOR, INDICES, OUT_MATRIX, INT, INT)
+
+
+@helper
+def _zeros(size: int) -> Array:
+    """Zeros that start on a cache line."""
+    buffer = np.zeros(size + 8)
+    return buffer[8 - np.intp(buffer.ctypes.data) // 8 % 8 :]
+
+
+@helper
+def _kernel(x: Any, z: Any, degree: int, scale: float, offset: float) -> Any:
+    if degree == 0:
+        return exp2(x * scale, z * scale)
+    p, q = x, z = x * scale + offset, z * scale + offset
+    for _ in range(degree - 1):
+        p, q = p * x, q * z
+    return p, q
+
+
+@helper
+def _put(out: Array, row: int, column: int, stop: int, values: Any, spare: Array) -> None:
+    if column + LANES <= stop:
+        store(out, row * out.shape[1] + column, values)
+    else:
+        store(spare, 0, values)
+        for lane in range(stop - column):
+            out[row, column + lane] = spare[lane]
+
+
+@helper
+def _announce(out: Array, places: Indices, j: int, column: int, width: int) -> None:
+    """Stores jump from row to row, which no processor foresees."""
+    ahead = places[min(j + 8, places.size - 1)] * out.shape[1] + column
+    for k in range(0, width + 1, 8):
+        prefetch(out, ahead + k)
+
+
+@helper
+def _add(sums: Array, at: int, term: Any) -> None:
+    """Kahan's sum: at a large ``C`` the terms cancel, and plain rounding would blur the margins."""
+    total, term = load(sums, at), term - load(sums, at + _WIDE)
+    store(sums, at, total + term)
+    store(sums, at + _WIDE, ((total + term) - total) - term)
+
+
+@compiled(MATRIX, VECTOR, MATRIX, VECTOR, *_JOB)
+def dense_tiles(
+    A: Array, a_norms: Array, B: Array, b_norms: Array,
+    degree: int, scale: float, offset: float,
+    rows: Indices, columns: Indices, v: Array, places: Indices, out: Array, start: int, stop: int,
+) -> None:  # fmt: skip
+    """Two rows of ``B`` at a time against 16 of ``A``.
+
+    Distances are ``|a|^2 + |b|^2 - 2 a.b``; if no norms are given, they are summed from true
+    differences, which takes twice as long and never cancels.
+    """
+    d, n = A.shape[1], columns.size
+    panel, norms = _zeros(d * LANES), _zeros(LANES)
+    sums, spare = _zeros(2 * _WIDE), _zeros(LANES)
+    for i in range(start, stop, LANES):
+        for lane in range(min(LANES, stop - i)):
+            norms[lane] = a_norms[rows[i + lane]] if a_norms.size else 0.0
+            for k in range(d):
+                panel[k * LANES + lane] = A[rows[i + lane], k]
+        sums[:] = 0
+        for j in range(0, n, 2):
+            first, second = columns[j], columns[min(j + 1, n - 1)]
+            x = z = splat(0.0)
+            if degree == 0 and not a_norms.size:
+                for k in range(d):
+                    a = load(panel, k * LANES)
+                    p, q = a - B[first, k], a - B[second, k]
+                    x, z = x + p * p, z + q * q
+            else:
+                for k in range(d):
+                    a = load(panel, k * LANES)
+                    x, z = x + a * B[first, k], z + a * B[second, k]
+                if degree == 0:
+                    x = (load(norms, 0) + b_norms[first]) - x * 2.0
+                    z = (load(norms, 0) + b_norms[second]) - z * 2.0
+            x, z = _kernel(x, z, degree, scale, offset)
+            if places.size:
+                _announce(out, places, j, i, LANES)
+                _announce(out, places, j + 1, i, LANES)
+                _put(out, places[j], i, stop, x, spare)
+                _put(out, places[min(j + 1, n - 1)], i, stop, z, spare)
+            else:
+                _add(sums, 0, x * v[j] + z * (v[j + 1] if j + 1 < n else 0.0))
+        if not places.size:
+            _put(out, 0, i, stop, load(sums, 0), spare)
+
+
+@compiled(*_SPARSE, *_SPARSE, INT, *_JOB)
+def sparse_tiles(
+    a_starts: Indices, a_features: Any, a_values: Array, a_norms: Array,
+    b_starts: Indices, b_features: Any, b_values: Array, b_norms: Array,
+    d: int, degree: int, scale: float, offset: float,
+    rows: Indices, columns: Indices, v: Array, places: Indices, out: Array, start: int, stop: int,
+) -> None:  # fmt: skip
+    """The nonzeros of a row of ``B`` against 32 rows of ``A``.
+
+    The panel has a line only for each feature that those rows use, and line 0 is zero for all the
+    others, so that it stays small however wide the data is.
+    """
+    longest = 0
+    for i in range(start, stop):
+        longest = max(longest, a_starts[rows[i] + 1] - a_starts[rows[i]])
+    panel, line = _zeros((min(d, longest * _WIDE) + 1) * _WIDE), np.zeros(d, np.uint32)
+    norms, sums, spare = _zeros(_WIDE), _zeros(2 * _WIDE), _zeros(LANES)
+    for i in range(start, stop, _WIDE):
+        width, used = min(_WIDE, stop - i), 0
+        for lane in range(width):
+            row = rows[i + lane]
+            norms[lane] = a_norms[row]
+            for k in range(np.uintp(a_starts[row]), np.uintp(a_starts[row + 1])):
+                if line[a_features[k]] == 0:
+                    used += _WIDE
+                    line[a_features[k]] = used
+                panel[line[a_features[k]] + lane] = a_values[k]
+        sums[:] = 0
+        for j in range(columns.size):
+            row = columns[j]
+            x = z = splat(0.0)
+            for k in range(np.uintp(b_starts[row]), np.uintp(b_starts[row + 1])):
+                at = np.intp(line[b_features[k]])
+                x, z = x + load(panel, at) * b_values[k], z + load(panel, at + LANES) * b_values[k]
+            if degree == 0:
+                x = (load(norms, 0) + b_norms[row]) - x * 2.0
+                z = (load(norms, LANES) + b_norms[row]) - z * 2.0
+            x, z = _kernel(x, z, degree, scale, offset)
+            if places.size:
+                _announce(out, places, j, i, _WIDE)
+                _put(out, places[j], i, stop, x, spare)
+                _put(out, places[j], i + LANES, stop, z, spare)
+            else:
+                _add(sums, 0, x * v[j])
+                _add(sums, LANES, z * v[j])
+        if not places.size:
+            _put(out, 0, i, stop, load(sums, 0), spare)
+            _put(out, 0, i + LANES, stop, load(sums, LANES), spare)
+        for dirty in range(_WIDE, used + _WIDE, LANES):
+            store(panel, dirty, splat(0.0))
+        for lane in range(width):
+            row = rows[i + lane]
+            for k in range(np.uintp(a_starts[row]), np.uintp(a_starts[row + 1])):
+                line[a_features[k]] = 0
+
+
+@compiled(MATRIX, OUT_INDICES, OUT_COLUMNS, OUT_VECTOR)
+def compress(X: Array, starts: Indices, features: Any, values: Array) -> None:
+    """Fill in the compressed rows of ``X``; ``features`` and ``values`` have one spare entry."""
+    count = 0
+    starts[0] = 0
+    for i in range(X.shape[0]):
+        for k in range(X.shape[1]):
+            features[count], values[count] = k, X[i, k]
+            count += int(X[i, k] != 0)
+        starts[i + 1] = count
+
+
+@compiled(INDICES, VECTOR, OUT_VECTOR)
+def row_norms(starts: Indices, values: Array, out: Array) -> None:
+    """The squared length of each compressed row."""
+    for i in range(out.size):
+        total = 0.0
+        for k in range(np.uintp(starts[i]), np.uintp(starts[i + 1])):
+            total += values[k] * values[k]
+        out[i] = total

@@ -1,0 +1,1 @@
+"""The box QP in rational arithmetic."""

@@ -1,0 +1,99 @@
+"""What "auto" falls back on when floating point cannot certify a small box QP."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from svmqp.boxqp.check import BoxAnswer
+from svmqp.boxqp.decision import DecisionFunction, Expansion, Hyperplane
+from svmqp.boxqp.exact.check import ExactBoxAnswer
+from svmqp.boxqp.exact.problem import RationalBoxQP
+from svmqp.boxqp.exact.solving import solve
+from svmqp.boxqp.problem import BoxQP
+from svmqp.boxqp.rays import DualRay, verified
+from svmqp.boxqp.space import Space
+from svmqp.core.arrays import Array, Matrix, dense
+from svmqp.core.driver import Attempt
+from svmqp.core.options import Options
+from svmqp.errors import InputError
+from svmqp.exact.certificate import RoundedCertificate
+from svmqp.exact.numbers import fraction, nearest_floats, sparse_rows
+from svmqp.exact.solving import allowance, as_fallback
+
+
+@dataclass(frozen=True, eq=False)
+class _ExactScores:
+    """Scores that are computed exactly and then rounded, since their terms cancel in floats."""
+
+    exact: ExactBoxAnswer = field(kw_only=True)
+
+    @property
+    def b(self) -> float:
+        return float(fraction(self.exact.b))
+
+    def scores(self, X: Matrix) -> Array:
+        exact = self.exact
+        return nearest_floats(
+            s + exact.b for s in exact.rational_qp.scores(exact.beta, sparse_rows(X))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _ExactHyperplane(_ExactScores, Hyperplane):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class _ExactExpansion(_ExactScores, Expansion):
+    pass
+
+
+def rounded_attempt(problem: BoxQP, start: Array, options: Options) -> Attempt | None:
+    """The attempt that gives the exact outcome in its nearest floats, from ``alpha = start``."""
+    try:
+        rational_qp = RationalBoxQP(problem)
+    except InputError:  # the kernel has no exact form
+        return None
+    if (deadline := allowance(options, *rational_qp.size)) is None:
+        return None
+
+    def run() -> BoxAnswer | DualRay | None:
+        with as_fallback():
+            found = solve(rational_qp, np.nan_to_num(start), deadline)
+            if isinstance(found, ExactBoxAnswer):
+                return _rounded(found, options.tol)
+            return verified(problem, nearest_floats(found))
+
+    return Attempt("exact", run)
+
+
+def _rounded(exact: ExactBoxAnswer, tol: float) -> BoxAnswer:
+    low, high = exact.b_interval
+    norm_squared, leeway = nearest_floats([exact.norm_squared, (high - low) / 2]).tolist()
+    return BoxAnswer(
+        alpha=nearest_floats(exact.alpha),
+        mu=nearest_floats(exact.mu),
+        slack=nearest_floats(exact.slack),
+        margins=nearest_floats(exact.margins),
+        function=_function(exact),
+        norm=math.sqrt(norm_squared),
+        leeway=leeway,
+        certificate=RoundedCertificate.of(exact.certificate, tol),
+    )
+
+
+def _function(exact: ExactBoxAnswer) -> DecisionFunction:
+    """Its float fields are the best that floats can hold: a plane is measured from a sample."""
+    rational_qp, problem = exact.rational_qp, exact.rational_qp.problem
+    if not Space(problem).explicit:
+        plain = Expansion.of(problem.kernel, problem.X, nearest_floats(exact.beta))
+        return _ExactExpansion(**vars(replace(plain, offset=float(fraction(exact.b)))), exact=exact)
+    roots = np.sqrt(nearest_floats(weight for _, weight in rational_qp.features))
+    w = roots * nearest_floats(rational_qp.coefficients(exact.beta))
+    i = max(range(problem.n), key=exact.alpha.__getitem__)
+    centre = dense(problem.kernel.features(problem.X[i : i + 1]))[0]
+    offset = float(fraction(rational_qp.y[i] * exact.margins[i]))
+    return _ExactHyperplane(problem.kernel, w, centre, offset, exact=exact)

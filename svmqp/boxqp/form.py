@@ -1,0 +1,119 @@
+"""A kernel machine as the driver runs it: which solvers are tried, and in what order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from svmqp.boxqp.check import BoxAnswer, Candidate, certify
+from svmqp.boxqp.decision import SMALL
+from svmqp.boxqp.exact.rounding import rounded_attempt
+from svmqp.boxqp.native import NativeSolver
+from svmqp.boxqp.polish import polish
+from svmqp.boxqp.problem import BoxQP
+from svmqp.boxqp.rays import DualRay, find_ray
+from svmqp.boxqp.space import Space
+from svmqp.core.arrays import Array, Indices, scattered
+from svmqp.core.driver import Attempt, Form
+from svmqp.core.options import SOLVERS as CVXPY_SOLVERS
+from svmqp.core.options import Options
+
+SOLVERS = (*CVXPY_SOLVERS, "native")
+MEMORY = 900e6
+MOST_DENSE = 3000  # the most samples on which dense methods follow a failure of the native solver
+_FEW_STEPS = 100  # of polishing, while a more accurate solver is still to come
+
+
+@dataclass(eq=False)
+class BoxForm(Form[BoxAnswer]):
+    """``statement(space, solver, options)`` solves the machine's own cvxpy statement.
+
+    "auto" starts with the native solver above ``native_above`` samples. That solver starts from
+    ``start``, an alpha (n,), and keeps within ``memory`` bytes. A ``guess``, with the name of its
+    source, is tried before any solver.
+    """
+
+    problem: BoxQP
+    options: Options
+    statement: Callable[[Space, str, Options], Candidate]
+    start: Array | None = None
+    memory: float = MEMORY
+    native_above: int = SMALL
+    guess: tuple[str, Candidate] | None = None
+
+    advice = (
+        "Standardise the features, or lower C: the problem is too ill-conditioned as it stands."
+    )
+
+    def __post_init__(self) -> None:
+        self.may_lack_optimum = self.problem.hard
+
+    def attempts(self, answers: Sequence[BoxAnswer]) -> Iterator[Attempt]:
+        solver, n = self.options.solver, self._counted.size
+        if self.guess is not None:
+            source, candidate = self.guess
+            yield Attempt(source, lambda: candidate)
+            yield Attempt(source, partial(self._polish, answers[-1], _FEW_STEPS))
+        if solver == "native" or (solver == "auto" and n > self.native_above):
+            yield from NativeSolver(self.problem, self.options, self.start, self.memory).attempts()
+            if n > MOST_DENSE:
+                return
+            if answers:
+                yield Attempt(
+                    "native", partial(self._polish, answers[-1], _FEW_STEPS), telling=True
+                )
+        if solver == "native":
+            return
+        names, all_steps = (
+            ("OSQP", "CLARABEL") if solver == "auto" else (solver,),
+            20 * n + _FEW_STEPS,
+        )
+        for name in names:
+            # A hard margin is polished at length only once no ray has been found.
+            patient = name == names[-1] and not (self.problem.hard and name == names[0])
+            improve = partial(self._polished, all_steps if patient else _FEW_STEPS)
+            yield Attempt(name, partial(self._through_cvxpy, name), improve, telling=True)
+        if self.options.polish:  # no solver gave a usable start, so the polish does it all
+            yield Attempt(
+                "active set", lambda: self._polish(self.certify(self.origin()), all_steps)
+            )
+
+    def certify(self, point: Candidate) -> BoxAnswer:
+        return certify(self.problem, point, self.options.tol)
+
+    def disprove(self) -> DualRay | None:
+        return find_ray(self.problem, self._counted, self.options.deadline)
+
+    def exact_attempt(self, start: BoxAnswer) -> Attempt | None:
+        return rounded_attempt(self.problem, start.alpha, self.options)
+
+    def origin(self) -> Candidate:
+        return Candidate(np.zeros(self.problem.n))
+
+    @cached_property
+    def _counted(self) -> Indices:
+        """Samples of weight 0 take no part in the dense methods, and come back with alpha = 0."""
+        return np.flatnonzero(self.problem.upper)
+
+    @cached_property
+    def _space(self) -> Space:
+        return Space(self.problem.subset(self._counted))
+
+    def _through_cvxpy(self, solver: str) -> Candidate:
+        return self._on_all_rows(self.statement(self._space, solver, self.options))
+
+    def _polished(self, steps: int, raw: Candidate) -> Iterator[Candidate]:
+        yield self._polish(self.certify(raw), steps)
+
+    def _polish(self, start: BoxAnswer, steps: int) -> Candidate:
+        point = start.alpha[self._counted], start.margins[self._counted]
+        return self._on_all_rows(polish(self._space, *point, self.options.deadline, steps))
+
+    def _on_all_rows(self, candidate: Candidate) -> Candidate:
+        if self._counted.size == self.problem.n:
+            return candidate
+        alpha = scattered(candidate.alpha, self._counted, self.problem.n)
+        return replace(candidate, alpha=alpha, slack=None, mu=None)

@@ -1,0 +1,154 @@
+"""The proof that no hard margin exists: a ray along which the dual rises without end.
+
+It is weights ``a >= 0`` with ``sum a_i y_i phi(x_i) = 0`` and ``required.a > 0``, and with a bias
+also ``sum a_i y_i = 0``. For a classifier, the two classes' convex hulls then share a point.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import optimize, sparse
+
+from svmqp.boxqp.problem import BoxQP
+from svmqp.boxqp.space import Space
+from svmqp.core import worker
+from svmqp.core.arrays import EPS, Array, Indices, dense, scattered
+from svmqp.core.deadline import Deadline
+from svmqp.core.driver import Proof
+from svmqp.core.precision import ExtendedMatrix, dot
+from svmqp.kernels import Gaussian, Kernel, Polynomial, Product, Sum
+
+_TOLERANCE = 1e-13
+_MOST_ENTRIES = 5 * 10**7  # of the features in which a proof is checked
+_MOST_COLUMNS = 1000  # of samples that are held dense to standardise them
+_QUICK_WORK, _MOST_WORK = 5e8, 3e10  # operations of the search, in place and at all
+
+
+@dataclass(frozen=True, eq=False)
+class DualRay(Proof):
+    """Verified ``weights`` (n,), at any scale."""
+
+    weights: Array
+
+
+def find_ray(problem: BoxQP, rows: Indices, deadline: Deadline) -> DualRay | None:
+    """A verified ray on these rows: two identical samples, or what least squares finds."""
+    weights = _twins(problem.subset(rows))
+    if weights is not None and problem.required[rows] @ weights > 0:
+        return DualRay(scattered(weights, rows, problem.n))
+    while not separates_all(problem.kernel):
+        if (weights := _least_squares(problem.subset(rows), deadline)) is None:
+            break
+        if ray := verified(problem, scattered(weights, rows, problem.n)):
+            return ray
+        if not 0 < (kept := significant(weights)).size < np.count_nonzero(weights):
+            break
+        rows = rows[kept]
+    return None
+
+
+def verified(problem: BoxQP, weights: Array) -> DualRay | None:
+    """The ray, if ``weights`` (n,) is one."""
+    rises = (weights >= 0).all() and problem.required @ weights > 0
+    return DualRay(weights) if rises and _cancels(problem, weights / weights.sum()) else None
+
+
+def significant(weights: Array) -> Indices:
+    """Where the weights are more than rounding."""
+    return np.flatnonzero(weights > 1e-9 * weights.max())
+
+
+def _least_squares(problem: BoxQP, deadline: Deadline) -> Array | None:
+    """The non-negative weights, with ``required.a = 1``, that come nearest to cancelling."""
+    y, space = problem.y, Space(_standardised(problem))
+    if not space.explicit and problem.n**3 > _MOST_WORK:
+        return None
+    Phi = space.Phi
+    if sparse.issparse(Phi):
+        Phi = Phi[:, np.unique(Phi.nonzero()[1])]
+    if (work := y.size * Phi.shape[1] * min(Phi.shape)) > _MOST_WORK:
+        return None
+    signed = np.vstack([dense(Phi).T * y, y * problem.bias])
+    size = np.abs(signed).max(axis=1)
+    A = np.vstack([signed[size > 0] / size[size > 0, None], problem.required / problem.unit(y)])
+    b = 1.0 * (np.arange(len(A)) == len(A) - 1)
+    try:
+        return worker.call(optimize.nnls, A, b, deadline=deadline, large=work > _QUICK_WORK)[0]
+    except RuntimeError:  # it did not converge
+        return None
+
+
+def _standardised(problem: BoxQP) -> BoxQP:
+    """For a polynomial kernel, samples of unit size that have the same separators.
+
+    Its features span every polynomial of its degree, as do those of any shifted and scaled
+    samples. Far from the origin they are dependent to within rounding, and would seem to overlap.
+    """
+    kernel, X = problem.kernel, problem.X
+    if not (isinstance(kernel, Polynomial) and kernel.coef0 > 0 and X.shape[1] <= _MOST_COLUMNS):
+        return problem
+    X = dense(X)
+    # Moving by a sample and scaling by a power of two keeps any exact coincidence exact.
+    X = X - np.sort(X, axis=0)[problem.n // 2]
+    X = np.ldexp(X, -np.frexp(np.abs(X).max(axis=0))[1])
+    return replace(problem, X=X, kernel=Polynomial(kernel.degree))
+
+
+def _cancels(problem: BoxQP, a: Array) -> bool:
+    """Whether ``sum a_i y_i phi(x_i)`` is zero, but for rounding, by the user's own data."""
+    rows = np.flatnonzero(a)
+    used, beta = problem.subset(rows), (a * problem.y)[rows]
+    if problem.bias and abs(dot(beta, np.ones(beta.size)).rounded()) > _TOLERANCE:
+        return False
+    if (D := problem.kernel.dimension(problem.X.shape[1])) is not None:
+        # A Gram matrix would hide the smaller features, and any one of them may separate.
+        if rows.size * D > _MOST_ENTRIES and not Space(problem).explicit:
+            return False
+        used = _standardised(used)
+        features = used.kernel.features(used.X)
+        if not isinstance(features, np.ndarray):
+            features = dense(features[:, np.unique(features.indices)])
+        moved = features - features[0] if problem.bias else features
+        # Far from the origin, the data's own last digit is the limit.
+        allowed = a[rows] @ (_TOLERANCE * np.abs(moved) + 2 * EPS * np.abs(features))
+        return bool((np.abs((ExtendedMatrix(moved.T) @ beta).rounded()) <= allowed).all())
+    if separates_all(problem.kernel):
+        return False
+    # For a valid kernel, w is zero exactly when its product with each of its own samples is.
+    K = Space(used).K
+    return bool(
+        (np.abs((ExtendedMatrix(K) @ beta).rounded()) <= _TOLERANCE * (np.abs(K) @ a[rows])).all()
+    )
+
+
+def _twins(problem: BoxQP) -> Array | None:
+    """Equal weights on two identical samples with opposite signs, if there are any."""
+    X = problem.X
+    seen: dict[bytes, int] = {}
+    for i in range(problem.n):
+        if isinstance(X, np.ndarray):
+            key = (X[i] + 0.0).tobytes()
+        else:
+            span = slice(X.indptr[i], X.indptr[i + 1])
+            key = X.indices[span].tobytes() + X.data[span].tobytes()
+        twin = seen.setdefault(key, i)
+        if problem.y[twin] != problem.y[i]:
+            return np.isin(np.arange(problem.n), (twin, i)).astype(np.float64)
+    return None
+
+
+def separates_all(kernel: Kernel) -> bool:
+    """Whether distinct samples are always separable, however singular their Gram matrix looks."""
+    if isinstance(kernel, Sum | Product) and kernel.always_psd:
+        sides = (kernel.left, kernel.right)
+        strict = [separates_all(side) for side in sides]
+        if isinstance(kernel, Sum):
+            return any(strict)
+        # Schur's theorem needs the other factor's diagonal to be positive.
+        return any(strict) and all(
+            s or side(np.zeros((1, 1)), np.zeros((1, 1)))[0, 0] > 0
+            for s, side in zip(strict, sides, strict=True)
+        )
+    return isinstance(kernel, Gaussian)

@@ -1,0 +1,162 @@
+"""The certificate: both objectives, their gap, and the four KKT conditions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from svmqp.core.arrays import Array
+from svmqp.core.report import Displayed, Report, Section
+from svmqp.core.typeset import shown
+
+CONDITIONS = ("stationarity", "primal_infeasibility", "dual_infeasibility", "complementarity")
+
+
+class Place(str):
+    """The name of a sample or a weight, which keeps its ``kind`` and ``key`` for other wordings."""
+
+    kind: str
+    key: Any
+
+    def __new__(cls, kind: str, key: Any) -> Self:
+        place = super().__new__(cls, f"w[{key}]" if kind == "w" else f"{kind} {key}")
+        place.kind, place.key = kind, key
+        return place
+
+    def __getnewargs__(self) -> Any:
+        return self.kind, self.key
+
+
+class Offenders(NamedTuple):
+    """For each KKT condition, the entry with the largest residual; None where all are exactly 0."""
+
+    stationarity: str | None
+    primal_infeasibility: str | None
+    dual_infeasibility: str | None
+    complementarity: str | None
+
+
+@dataclass(frozen=True, repr=False)
+class Certificate(Displayed):
+    """The evidence that a point is optimal, recomputed from the problem's own data.
+
+    Weak duality puts the optimum between ``primal_objective`` and ``dual_objective`` if both
+    points are feasible. ``gap`` is the distance between the two, and ``relative_gap`` is that
+    distance over the objective's size. Each of ``stationarity``, ``primal_infeasibility``,
+    ``dual_infeasibility`` (multipliers of the wrong sign) and ``complementarity`` is the largest
+    relative residual of its KKT condition, and ``worst`` names where it occurs. ``ok`` says that
+    all five measures are at most ``tol``. ``assumptions`` has a sentence for each thing that the
+    verdict takes on trust.
+    """
+
+    primal_objective: float
+    dual_objective: float
+    relative_gap: float
+    stationarity: float
+    primal_infeasibility: float
+    dual_infeasibility: float
+    complementarity: float
+    worst: Offenders
+    tol: float
+    assumptions: tuple[str, ...] = ()
+
+    @property
+    def gap(self) -> float:
+        """``|primal_objective - dual_objective|``."""
+        return abs(self.primal_objective - self.dual_objective)
+
+    @property
+    def residual(self) -> float:
+        """The largest of the relative gap and the four KKT residuals."""
+        return max(value for _, value, _ in self._measures())
+
+    @property
+    def ok(self) -> bool:
+        """Whether the point is proved optimal: ``residual <= tol``."""
+        return self.residual <= self.tol
+
+    def table(self) -> pd.DataFrame:
+        """A row a measure: its ``residual``, whether it ``holds``, and its ``worst`` offender."""
+        rows = [(name, r, r <= self.tol, worst or "") for name, r, worst in self._measures()]
+        frame = pd.DataFrame(rows, columns=["condition", "residual", "holds", "worst"])
+        return frame.set_index("condition")
+
+    def shortfall(self) -> str:
+        """What exceeds the tolerance, in words; empty if the certificate holds."""
+        return ", ".join(
+            f"{name} is {self._size(value)}" + (f" (at {worst})" if worst else "")
+            for name, value, worst in self._measures()
+            if value > self.tol
+        )
+
+    def _measures(self) -> list[tuple[str, float, str | None]]:
+        return [("relative gap", self.relative_gap, None)] + [
+            (name.replace("_", " "), getattr(self, name), worst)
+            for name, worst in zip(CONDITIONS, self.worst, strict=True)
+        ]
+
+    @staticmethod
+    def _size(residual: Any) -> str:
+        return f"{residual:.1e}" if isinstance(residual, float) else shown(residual)
+
+    @property
+    def _standard(self) -> str:
+        """What the point is held to."""
+        return f"at tolerance {self.tol:g}"
+
+    def _section(self) -> Section:
+        """The verdict, whatever it takes on trust, and the residuals."""
+        verdict = (
+            f"{'Certified optimal' if self.ok else 'NOT certified'} {self._standard}: primal "
+            f"objective {shown(self.primal_objective)}, dual objective "
+            f"{shown(self.dual_objective)}."
+        )
+        table = self.table()
+        rounded = [float(f"{r:.1e}") if isinstance(r, float) else r for r in table["residual"]]
+        return Section("Certificate", [verdict, *self.assumptions], table.assign(residual=rounded))
+
+    def _report(self) -> Report:
+        return Report("", [self._section()])
+
+
+def unproved(tol: float) -> Certificate:
+    """The certificate of a problem that there was no time to start on."""
+    nowhere = Offenders(None, None, None, None)
+    return Certificate(math.inf, -math.inf, math.inf, 0.0, 0.0, 0.0, 0.0, nowhere, tol)
+
+
+# Relative residuals, and how to name the entry at a given index.
+Residuals = tuple[Array, Callable[[int], str]]
+
+
+def assemble(
+    primal: float, dual: float, relative_gap: float, tol: float, **conditions: list[Residuals]
+) -> Certificate:
+    """A certificate from the residuals of each of ``CONDITIONS``, which may come in parts."""
+    largest = [_largest(conditions[name]) for name in CONDITIONS]
+    stationarity, infeasibility, wrong_sign, complementarity = (value for value, _ in largest)
+    return Certificate(
+        primal_objective=float(primal) + 0.0,
+        dual_objective=float(dual) + 0.0,
+        relative_gap=float(relative_gap),
+        stationarity=stationarity,
+        primal_infeasibility=infeasibility,
+        dual_infeasibility=wrong_sign,
+        complementarity=complementarity,
+        worst=Offenders(*(where for _, where in largest)),
+        tol=tol,
+    )
+
+
+def _largest(parts: list[Residuals]) -> tuple[float, str | None]:
+    value, where = 0.0, None
+    for residuals, name in parts:
+        if residuals.size and residuals.max() > value:
+            index = int(np.argmax(residuals))
+            value, where = float(residuals[index]), name(index)
+    return value, where

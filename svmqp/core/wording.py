@@ -1,0 +1,35 @@
+"""Advice in the caller's own terms: Python's arguments and attributes, or the command line's."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_in_shell = ContextVar("in_shell", default=False)
+
+
+@contextmanager
+def in_shell_terms() -> Iterator[None]:
+    """Word the messages that are made within this context for the command line."""
+    token = _in_shell.set(True)
+    try:
+        yield
+    finally:
+        _in_shell.reset(token)
+
+
+def option(name: str, value: str | bool) -> str:
+    """``missing='drop'``, or ``--missing drop``."""
+    if not _in_shell.get():
+        return f"{name}={value!r}"
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    return f"--{flag} {shlex.quote(value)}"
+
+
+def found_in(attribute: str) -> str:
+    """Where an error's evidence is: ``in .proof``, or ``below`` in the printed report."""
+    return "below" if _in_shell.get() else f"in .{attribute}"

@@ -1,0 +1,1 @@
+"""LPs and convex QPs in rational arithmetic: one solver, and a separate check."""

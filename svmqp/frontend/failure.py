@@ -1,0 +1,39 @@
+"""A proof that a cvxpy problem has no optimum, as an error in the problem's own names."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmqp.core.deadline import Deadline
+from svmqp.core.driver import Proof
+from svmqp.core.typeset import listing
+from svmqp.errors import InfeasibleError, UnboundedError
+from svmqp.frontend.model import Model
+from svmqp.qp.conflicts import Conflict, unbounded_error
+from svmqp.qp.proofs import Infeasible, Unbounded
+
+
+def explain(model: Model, proof: Proof, deadline: Deadline) -> InfeasibleError | UnboundedError:
+    """The error to raise for a verified ``proof``. Auxiliary entries follow the user's own."""
+    program, (m, n) = model.program, model.own_shape
+    if isinstance(proof, Infeasible):
+        conflict = Conflict.of(program, proof, deadline)
+        cause = (
+            f"{listing(map(program.row_name, np.flatnonzero(conflict.y[:m])))}, added with the "
+            "multipliers in .conflict, cannot hold within the variables' bounds. Loosen one of "
+            "them."
+        )
+        if conflict.ray is None:
+            return conflict.error(f"The problem is infeasible: {cause}")
+        return conflict.error(
+            f"The problem and its dual are both infeasible: {cause} Once it is feasible, it will "
+            "be unbounded along .ray."
+        )
+    assert isinstance(proof, Unbounded)
+    moving = listing(map(program.column_name, np.flatnonzero(proof.ray[:n])))
+    return unbounded_error(
+        program,
+        proof,
+        "The problem is unbounded: the objective improves without end along the ray in .proof, "
+        f"which moves {moving}. Add the missing limit.",
+    )

@@ -1,0 +1,75 @@
+"""All that svmqp takes from cvxpy's internals. tests/frontend/test_internals.py guards each item.
+
+cvxpy has no public way to ask whether an atom is linear in each argument, and its documented way
+to add a solver is to subclass one of its own interfaces.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.reductions.solution import Solution as CvxpySolution
+from cvxpy.reductions.solvers import utilities
+from cvxpy.reductions.solvers.qp_solvers.qp_solver import QpSolver
+from scipy import sparse
+
+from svmqp.errors import SolverError, SvmqpError
+from svmqp.qp.program import Point, Program
+
+
+def is_affine_atom(e: cp.Expression) -> bool:
+    """Whether the atom is linear in each of its arguments."""
+    return isinstance(e, AffAtom)
+
+
+def solve_with(problem: cp.Problem, backend: Callable[[Program], Point]) -> None:
+    """Have cvxpy solve one of our own QPs by ``backend``, and so fill in values and dual values.
+
+    cvxpy's own interfaces would warn of each inexact point, and could not be interrupted.
+    """
+    try:
+        problem.solve(solver=_Interface(backend))
+    except (SvmqpError, MemoryError):
+        raise
+    except Exception as error:
+        raise SolverError(f"cvxpy raised {type(error).__name__}: {error}") from None
+    if any(variable.value is None for variable in problem.variables()):
+        raise SolverError("cvxpy gave no point")
+
+
+class _Interface(QpSolver):
+    """cvxpy's standard form is ``min x'Px/2 + q.x`` with ``A x = b`` and ``F x <= G``."""
+
+    def __init__(self, backend: Callable[[Program], Point]) -> None:
+        self._backend = backend
+
+    def name(self) -> str:
+        return "SVMQP"
+
+    def import_solver(self) -> None:
+        pass
+
+    def cite(self, data: Any) -> str:
+        return ""
+
+    def solve_via_data(
+        self, data: dict[str, Any], *unused: Any, **more: Any
+    ) -> tuple[float, Point]:
+        P, q, b, G = sparse.csr_array(data["P"]), data["q"], data["b"], data["G"]
+        rows, free = sparse.vstack([data["A"], data["F"]], format="csr"), np.full(q.size, np.inf)
+        sides = np.r_[b, np.full(G.size, -np.inf)], np.r_[b, G]
+        point = self._backend(Program(q, rows, *sides, -free, free, P))
+        return point.x @ (P @ point.x / 2 + q), point
+
+    def invert(self, solution: tuple[float, Point], inverse_data: Any) -> Any:
+        (value, point), rows = (
+            solution,
+            inverse_data[self.EQ_CONSTR] + inverse_data[self.NEQ_CONSTR],
+        )
+        duals = utilities.get_dual_values(-point.y, utilities.extract_dual_value, rows)
+        values = {inverse_data[self.VAR_ID]: point.x}
+        return CvxpySolution(cp.OPTIMAL, value + inverse_data["offset"], values, duals, {})

@@ -1,0 +1,1 @@
+"""The files that users bring: tables, data sets and linear programs."""

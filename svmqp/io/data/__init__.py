@@ -1,0 +1,134 @@
+"""Data files as people have them: CSV, xlsx and LIBSVM, compressed or not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from svmqp.core.files import PathLike, as_path, suffix
+from svmqp.errors import InputError
+from svmqp.io.cells import OTHER_WORKBOOKS, WORKBOOKS, Grid, first_lines, read_grid
+from svmqp.io.data.dataset import Dataset, Schema
+from svmqp.io.data.libsvm import is_libsvm, read_libsvm
+from svmqp.io.data.table import Choices, matching_table, training_table
+
+__all__ = ["DataFile", "Dataset", "Schema", "read_dataset"]
+
+Missing: TypeAlias = Literal["error", "drop", "fill"]
+Text: TypeAlias = Literal["error", "onehot"]
+Keys: TypeAlias = str | int | Sequence[str | int]
+
+
+def read_dataset(
+    path: PathLike,
+    label: str | int | None = None,
+    *,
+    missing: Missing = "error",
+    text: Text = "error",
+    ignore: Keys = (),
+    categorical: Keys = (),
+    like: PathLike | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> tuple[Any, Any]:
+    """Read the samples ``X`` (n, d) and labels ``y`` (n,) in a CSV, xlsx or LIBSVM file.
+
+    A table gives a DataFrame of floats and a Series, both indexed by the file's row numbers;
+    LIBSVM gives a sparse array and an array. The file may be compressed (.gz, .bz2, .xz, .zip).
+    A column is given by its name (x1, x2, ... without a header) or its position from 0.
+
+    Args:
+        label: the labels' column; by default one named label, target or class, or else the last.
+        missing: "drop" leaves out the rows with missing cells; "fill" puts in the column's median,
+            or its commonest text.
+        text: "onehot" makes a 0/1 feature, named ``column=value``, of each value of a text column.
+        ignore: columns to leave out.
+        categorical: columns to encode as by "onehot", even if they hold numbers.
+        like: the training file, if this is a test file. The options describe both files, ``X``
+            gets the training file's features, and ``y`` is None if this file has no labels.
+        header: whether a row names the columns, if the table leaves that open.
+        sheet: the worksheet, if several hold data.
+        separator, decimal: a table's separator and decimal mark, if it leaves them open.
+        encoding: the encoding of a text file, if not UTF-8.
+    """
+    form = header, sheet, separator, decimal, encoding
+    data = DataFile(path if like is None else like, *form).for_training(
+        label, missing=missing, text=text, ignore=ignore, categorical=categorical
+    )
+    if like is not None:
+        data = DataFile(path, *form).for_prediction(data.schema)
+    return data.X, data.y
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A data file, and how it is written. ``read_dataset`` describes every argument."""
+
+    path: PathLike
+    header: bool | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+    def for_training(
+        self,
+        label: str | int | None = None,
+        *,
+        missing: Missing = "error",
+        text: Text = "error",
+        ignore: Keys = (),
+        categorical: Keys = (),
+    ) -> Dataset:
+        """The samples and labels, with the schema that a model needs to read later files."""
+        _check_choice("missing", missing, ("error", "drop", "fill"))
+        _check_choice("text", text, ("error", "onehot"))
+        choices = Choices(label, missing, text, _as_keys(ignore), _as_keys(categorical))
+        if not self._is_libsvm():
+            return training_table(self._grid(), choices, self.header, self.decimal)
+        if label is not None or choices.ignore or choices.categorical:
+            raise InputError(
+                f"{self.path} is in LIBSVM's format, where each line starts with its label and "
+                "columns have no names: label, ignore and categorical do not apply."
+            )
+        return read_libsvm(self._path, self.encoding)
+
+    def for_prediction(self, schema: Schema, missing: Missing | None = None) -> Dataset:
+        """The samples, in the features of ``schema``. ``missing`` is by default as in training."""
+        if self._is_libsvm() != (schema["format"] == "libsvm"):
+            kind = "a table" if schema["format"] == "table" else "a file in LIBSVM's format"
+            raise InputError(f"The training data was {kind}, and {self.path} is not.")
+        if schema["format"] == "libsvm":
+            return read_libsvm(self._path, self.encoding, schema)
+        choice = missing or schema["missing"]
+        _check_choice("missing", choice, ("error", "drop", "fill"))
+        return matching_table(self._grid(), schema, choice, self.header, self.decimal)
+
+    @property
+    def _path(self) -> Path:
+        return as_path(self.path)
+
+    def _is_libsvm(self) -> bool:
+        workbook = suffix(self._path) in (*WORKBOOKS, *OTHER_WORKBOOKS)
+        return not workbook and is_libsvm(first_lines(self._path, self.encoding))
+
+    def _grid(self) -> Grid:
+        _check_choice("header", self.header, (None, True, False))
+        return read_grid(
+            self._path, encoding=self.encoding, separator=self.separator, sheet=self.sheet
+        )
+
+
+def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    # The type counts too: pandas' header=0 means the opposite of header=False.
+    if not any(value == choice and type(value) is type(choice) for choice in choices):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def _as_keys(keys: Any) -> list[str | int]:
+    return list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]

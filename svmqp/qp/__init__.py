@@ -1,0 +1,1 @@
+"""The form of every LP and convex QP: solving, polishing, checking, and sensitivity."""

@@ -1,0 +1,110 @@
+"""Which solvers are tried on a Program, and in what order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from svmqp.core import worker
+from svmqp.core.driver import Answer, Attempt, Form
+from svmqp.core.options import Options
+from svmqp.qp import backends, check, simplex
+from svmqp.qp.polish import polished
+from svmqp.qp.program import ActiveSet, Point, Program
+from svmqp.qp.scaling import Scaling
+
+ADVICE = "Rescale the rows and columns so that the coefficients are of like size, or raise tol."
+
+
+@dataclass(frozen=True, eq=False)
+class ProgramAnswer(Answer):
+    """A point of a Program, with its certificate."""
+
+    point: Point
+
+
+class SolvableForm(Form[ProgramAnswer]):
+    """A Program that is known to have an optimum. ``basis`` warms the first attempt."""
+
+    advice = ADVICE
+
+    def __init__(self, program: Program, options: Options, basis: ActiveSet | None = None) -> None:
+        self.program, self.options, self.basis = program, options, basis
+
+    def attempts(self, answers: Sequence[ProgramAnswer]) -> Iterator[Attempt]:
+        for attempt in self._solvers(answers):
+            yield attempt
+            if answers and not self.options.polish:  # the caller asked for a solver's own point
+                return
+
+    def certify(self, point: Point) -> ProgramAnswer:
+        return ProgramAnswer(
+            point, certificate=check.certify(self.program, point, self.options.tol)
+        )
+
+    def origin(self) -> Point:
+        program = self.program
+        x = np.clip(0.0, program.lower, program.upper)
+        return Point(x, np.zeros(program.A.shape[0]), np.zeros(x.size))
+
+    def _solvers(self, answers: Sequence[ProgramAnswer]) -> Iterator[Attempt]:
+        solver = self.options.solver
+        if self.program.P is None and solver in ("auto", "HIGHS"):
+            yield from self._simplex_attempts(answers)
+            names: tuple[str, ...] = ("CLARABEL",) if solver == "auto" else ()
+        elif solver == "auto":
+            # Clarabel's point is still to come, and is a far better start for a search.
+            yield Attempt("OSQP", partial(self._run, "OSQP"), partial(self.polish, search=False))
+            names = ("CLARABEL", "HIGHS")
+        else:
+            names = (solver,)
+        for name in names:
+            yield Attempt(name, partial(self._run, name), self.polish)
+            yield Attempt(name, partial(self._run, name, scaled=True), self.polish)
+
+    def _simplex_attempts(self, answers: Sequence[ProgramAnswer]) -> Iterator[Attempt]:
+        """HiGHS as it comes; then a few strict pivots more; then afresh on the scaled LP."""
+
+        def attempt(scaled: bool, basis: ActiveSet | None, **settings: Any) -> Attempt:
+            return Attempt("HIGHS", partial(self._pivot, scaled, basis, settings), self.polish)
+
+        yield attempt(False, self.basis)
+        if answers and (point := answers[-1].point).basis is not None:
+            yield attempt(False, point.basis, **simplex.STRICT)
+            yield attempt(True, self._scaling.inverse.undo(point).basis, **simplex.STRICT)
+        for presolve in ("on", "off"):
+            yield attempt(True, None, presolve=presolve, **simplex.STRICT)
+
+    def _pivot(self, scaled: bool, basis: ActiveSet | None, settings: dict[str, Any]) -> Point:
+        program = self._scaled if scaled else self.program
+        point = simplex.solve(program, self.options.deadline, basis, **settings)
+        return self._scaling.undo(point) if scaled else point
+
+    def _run(self, solver: str, scaled: bool = False) -> Point:
+        point = backends.solve(self._scaled if scaled else self.program, solver, self.options)
+        return self._scaling.undo(point) if scaled else point
+
+    def polish(self, point: Point, search: bool = True) -> Iterator[Point]:
+        """Points with exact zeros near ``point``; ``search`` allows a hunt for the active set."""
+        program, deadline, start = (
+            self._scaled,
+            self.options.deadline,
+            self._scaling.inverse.undo(point),
+        )
+        large = program.has_large_bases if point.basis else program.has_large_kkt_matrix
+        found = worker.stream(
+            polished, program, start, deadline, search, deadline=deadline, large=large
+        )
+        return map(self._scaling.undo, found)
+
+    @cached_property
+    def _scaling(self) -> Scaling:
+        return Scaling.of(self.program)
+
+    @cached_property
+    def _scaled(self) -> Program:
+        return self._scaling.apply(self.program)

@@ -1,0 +1,180 @@
+"""Polishing: find the active set, and solve its linear system to the last digit.
+
+With the rows ``R`` and all columns but ``F`` held at their bounds, the KKT conditions are linear::
+
+    [ P_FF  -A_RF' ] [ x_F ]   [ -c_F - P_FN x_N ]
+    [ -A_RF    0   ] [ y_R ] = [ -b_R + A_RN x_N ]
+
+and every other multiplier is exactly 0. Everything here expects a scaled Program.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from svmqp.core.arrays import EPS, Array, scattered
+from svmqp.core.deadline import Deadline
+from svmqp.core.precision import Extended
+from svmqp.qp import proximal
+from svmqp.qp.program import ActiveSet, Point, Program
+from svmqp.qp.saddle import Saddle
+
+_GUESSES = 3  # active sets read off a point, before any are searched for
+_REFINEMENTS = 30
+_NEGLIGIBLE = 1e-22  # a step this small beside the point is at the limit of extended precision
+_PROXIMAL = 1e-10  # makes a degenerate system regular; refinement then removes its effect
+# Where noise cannot be measured: a share of the largest entry, and the least that this counts as.
+_NOISE_GUESSES = ((1e-15, 1e-7), (1e-11, 1.0), (0.0, 0.0))
+
+# From residuals of the columns F and the rows R to changes of x and y.
+_Backsolve = Callable[[Array, Array], tuple[Array, Array]]
+
+
+def polished(program: Program, point: Point, deadline: Deadline, search: bool) -> Iterator[Point]:
+    """Candidates for the optimum near ``point``, cheapest method first; the caller checks them.
+
+    The active set is the point's basis, or is read off the point. If that fails and ``search``
+    allows, the proximal method of multipliers looks for it, in a bounded number of steps.
+    """
+    with suppress(RuntimeError):  # a singular matrix
+        if point.basis is not None:
+            yield from _on_vertex(program, point, point.basis)
+        else:
+            yield from _on_guessed_sets(program, point, deadline)
+    if search and point.basis is None:
+        with suppress(RuntimeError):
+            for closer, active in proximal.rounds(program, point, deadline):
+                yield from _on_active_set(program, closer, active)
+
+
+def _on_vertex(program: Program, point: Point, basis: ActiveSet) -> Iterator[Point]:
+    """The system of a basis is regular, so the noise in each entry can be measured."""
+    system = _ActiveSystem(program, basis)
+    if system.F.size != system.R.size or not system.F.size:
+        yield from (replace(found, basis=basis) for found in _on_active_set(program, point, basis))
+        return
+    lu = splu(sparse.csc_array(system.B))
+
+    def backsolve(dual: Array, primal: Array) -> tuple[Array, Array]:
+        return lu.solve(primal), lu.solve(dual, trans="T")
+
+    x, y = system.solve(point, backsolve)
+    noise_x, noise_y = system.noise(x, y, backsolve)
+    for width in (100.0, 1.0):
+        yield replace(system.rounded(x, y, width * noise_x, width * noise_y, width), basis=basis)
+
+
+def _on_guessed_sets(program: Program, point: Point, deadline: Deadline) -> Iterator[Point]:
+    active = _guess(program, point)
+    for _ in range(_GUESSES):
+        candidates = list(_on_active_set(program, point, active))
+        yield from candidates
+        point = candidates[0]
+        previous, active = active, _guess(program, point)
+        if deadline.passed or _same(previous, active):
+            return
+
+
+def _on_active_set(program: Program, point: Point, active: ActiveSet) -> Iterator[Point]:
+    """The solution nearest to ``point`` of a system that may have many."""
+    system = _ActiveSystem(program, active)
+    x, y = system.solve(point, system.regularised(proximal.balance_at(program, point)))
+    last = None
+    for share, least_size in _NOISE_GUESSES:
+        noise_x, noise_y = (share * np.abs(v).max(initial=least_size) for v in (x, y))
+        found = system.rounded(x, y, noise_x, noise_y, width=100.0)
+        if last is None or (found.x != last.x).any() or (found.y != last.y).any():
+            yield (last := found)
+
+
+def _guess(program: Program, point: Point) -> ActiveSet:
+    """Hold whatever has a multiplier larger than its slack."""
+    sense, activity = program.sense, program.A @ point.x
+    return ActiveSet(
+        _held(activity - sense * point.y, program.row_lower, program.row_upper),
+        _held(point.x - sense * point.z, program.lower, program.upper),
+    )
+
+
+def _held(pushed: Array, lower: Array, upper: Array) -> Array:
+    return np.where(pushed <= lower, lower, np.where(pushed >= upper, upper, np.nan))
+
+
+def _same(a: ActiveSet, b: ActiveSet) -> bool:
+    pairs = ((a.rows, b.rows), (a.columns, b.columns))
+    return all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+
+
+class _ActiveSystem:
+    """The linear system of one active set, whose matrix of rows is ``B = A_RF``."""
+
+    def __init__(self, program: Program, active: ActiveSet) -> None:
+        self.program, self.active = program, active
+        self.F, self.R = np.flatnonzero(active.free_columns), np.flatnonzero(active.held_rows)
+        self.B = program.A[self.R][:, self.F]
+
+    def regularised(self, balance: float) -> _Backsolve:
+        F, P, shift = self.F, self.program.P, self.program.sense * _PROXIMAL
+        if F.size + self.R.size == 0:
+            return lambda dual, primal: (dual, primal)
+        H = shift / balance * sparse.eye_array(F.size) + (0 if P is None else P[F][:, F])
+        saddle = Saddle(H, self.B, shift * balance)
+        return lambda dual, primal: saddle.solve(-dual, primal)
+
+    def solve(self, start: Point, backsolve: _Backsolve) -> tuple[Array, Array]:
+        """Iterative refinement from ``start``, with residuals in extended precision."""
+        program, active, F, R = self.program, self.active, self.F, self.R
+        x = Extended(np.where(active.free_columns, start.x, active.columns))
+        y = Extended(np.where(active.held_rows, start.y, 0.0))
+        last = np.inf
+        for _ in range(_REFINEMENTS):
+            dual = program.reduced_costs(x, y).rounded()[F]
+            primal = (active.rows - program.extended_A @ x).rounded()[R]
+            dx, dy = backsolve(dual, primal)
+            size = np.abs(np.concatenate([dx, dy])).max(initial=0.0)
+            if not 0 < size < 0.9 * last:
+                break
+            x, y = x + scattered(dx, F, start.x.size), y + scattered(dy, R, start.y.size)
+            if size < _NEGLIGIBLE * np.abs(np.concatenate([x.high, y.high])).max():
+                break
+            last = size
+        return x.rounded(), y.rounded()
+
+    def noise(self, x: Array, y: Array, backsolve: _Backsolve) -> tuple[Array, Array]:
+        """How far each entry of x and y moves when every term is off by one rounding error."""
+        rng = np.random.default_rng(0)
+        dual, primal = (
+            self.program.column_terms(x, y)[self.F],
+            self.program.row_terms(x)[self.R],
+        )
+        noise_x, noise_y = np.zeros(x.size), np.zeros(y.size)
+        for _ in range(3):
+            dx, dy = backsolve(*(EPS * t * rng.normal(size=t.size) for t in (dual, primal)))
+            noise_x[self.F] += np.abs(dx) / 3
+            noise_y[self.R] += np.abs(dy) / 3
+        return _with_floor(noise_x, x), _with_floor(noise_y, y)
+
+    def rounded(self, x: Array, y: Array, noise_x: Any, noise_y: Any, width: float) -> Point:
+        """The point, with entries within their noise of 0 or a bound put there.
+
+        A reduced cost is noise if it is within ``width`` rounding errors of its terms.
+        """
+        program, free = self.program, self.active.free_columns
+        for target in (program.lower, program.upper, 0.0):
+            x = np.where(free & (np.abs(x - target) <= noise_x), target, x)
+        y = np.where(np.abs(y) <= noise_y, 0.0, y)
+        z = program.reduced_costs(x, y).rounded()
+        z[free | (np.abs(z) <= width * EPS * program.column_terms(x, y))] = 0.0
+        return Point(x + 0.0, y + 0.0, z)
+
+
+def _with_floor(noise: Array, v: Array) -> Array:
+    """An entry that is zero by structure picks up rounding errors from the solve itself."""
+    return noise + _NEGLIGIBLE * max(np.abs(v).max(initial=0.0), 1.0)

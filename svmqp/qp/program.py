@@ -1,0 +1,143 @@
+"""The one form that every LP and convex QP takes here, and a primal-dual point of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, SupportsIndex
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.core.arrays import EPS, Array, Mask
+from svmqp.core.precision import Extended, ExtendedMatrix
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Minimise or maximise ``x'Px/2 + c.x + offset``, with ``m`` rows and ``n`` columns::
+
+        row_lower <= A x <= row_upper
+            lower <=  x  <= upper
+
+    A missing bound is infinite. ``P`` is None for an LP; otherwise it is symmetric, and
+    ``sense * P`` is positive semidefinite. Whoever builds a Program has checked its numbers.
+    """
+
+    c: Array
+    A: sparse.csr_array
+    row_lower: Array
+    row_upper: Array
+    lower: Array
+    upper: Array
+    P: sparse.csr_array | None = None
+    offset: float = 0.0
+    maximize: bool = False
+    rows: Sequence[str] | None = None
+    columns: Sequence[str] | None = None
+
+    @property
+    def sense(self) -> int:
+        """+1 for a minimum and -1 for a maximum: the sign of a binding lower bound's price."""
+        return -1 if self.maximize else 1
+
+    @property
+    def entry_bounds(self) -> tuple[Array, Array]:
+        """The lower and upper bounds of the columns, and then of the rows."""
+        return np.r_[self.lower, self.row_lower], np.r_[self.upper, self.row_upper]
+
+    @cached_property
+    def extended_A(self) -> ExtendedMatrix:
+        return ExtendedMatrix(self.A)
+
+    @cached_property
+    def extended_AT(self) -> ExtendedMatrix:
+        return ExtendedMatrix(self.A.T)
+
+    @cached_property
+    def extended_P(self) -> ExtendedMatrix | None:
+        return None if self.P is None else ExtendedMatrix(self.P)
+
+    def gradient(self, x: Array) -> Array:
+        """``P x + c``."""
+        return self.c if self.P is None else self.P @ x + self.c
+
+    def reduced_costs(self, x: Array | Extended, y: Array | Extended) -> Extended:
+        """``P x + c - A'y``."""
+        linear = self.c - self.extended_AT @ y
+        return linear if self.extended_P is None else linear + self.extended_P @ x
+
+    def row_terms(self, x: Array) -> Array:
+        """``|A||x|``: the size of the terms of each row."""
+        return self.extended_A.size @ np.abs(x)
+
+    def column_terms(self, x: Array, y: Array) -> Array:
+        """``|P||x| + |c| + |A|'|y|``: the size of the terms of each column's stationarity."""
+        terms = np.abs(self.c) + self.extended_AT.size @ np.abs(y)
+        return terms if self.extended_P is None else terms + self.extended_P.size @ np.abs(x)
+
+    @property
+    def has_large_bases(self) -> bool:
+        """Whether one step of the simplex method could take over a second."""
+        return min(self.A.shape) > 2_000 or self.A.nnz > 2_000_000
+
+    @property
+    def has_large_kkt_matrix(self) -> bool:
+        """The same for the other methods. A row with one entry is a bound, and adds no fill."""
+        return bool(self.c.size + np.count_nonzero(np.diff(self.A.indptr) > 1) > 1_500)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields, without what is cached."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def row_name(self, i: SupportsIndex) -> str:
+        return f"row {i}" if self.rows is None else self.rows[int(i)]
+
+    def column_name(self, j: SupportsIndex) -> str:
+        return f"column {j}" if self.columns is None else self.columns[int(j)]
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """``x`` (n,), shadow prices ``y`` (m,) and reduced costs ``z`` (n,).
+
+    Both multipliers are d(optimum)/d(bound), for a maximum and a minimum alike, so that
+    stationarity always reads ``P x + c = A'y + z``. ``basis`` is there if simplex found the point.
+    """
+
+    x: Array
+    y: Array
+    z: Array
+    basis: ActiveSet | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ActiveSet:
+    """The value at which each row (m,) and column (n,) is held, or NaN where it is left free.
+
+    In a simplex basis, the free ones are the basic ones.
+    """
+
+    rows: Array
+    columns: Array
+
+    @property
+    def held_rows(self) -> Mask:
+        return ~np.isnan(self.rows)
+
+    @property
+    def free_columns(self) -> Mask:
+        return np.isnan(self.columns)
+
+
+def implied_point(program: Program, x: Array, y: Array) -> Point:
+    """``x`` and ``y`` with the reduced costs that they imply, ``z = P x + c - A'y``.
+
+    Rounding errors are dropped, since one times a distant bound would swamp the gap. A variable
+    with no bound has no reduced cost, so what is left on it fails stationarity.
+    """
+    z = program.reduced_costs(x, y).rounded()
+    rounding = np.abs(z) <= 100 * EPS * program.column_terms(x, y)
+    free = np.isinf(program.lower) & np.isinf(program.upper)
+    return Point(x, y, np.where(rounding | free, 0.0, z))

@@ -1,0 +1,76 @@
+"""Solving with the saddle-point matrix of an active set."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+import qdldl
+from scipy import linalg, sparse
+from scipy.sparse.linalg import splu
+
+from svmqp.core.arrays import Array
+
+_Solve = Callable[[Array], Array]
+
+_REFINEMENTS = 4
+_BACKWARD_ERROR = 1e-13
+
+
+class Saddle:
+    """The system ``H u - B'v = f``, ``B u + delta v = g``, for ``H`` (n, n) and ``B`` (m, n).
+
+    ``H`` is definite, with the sign of ``delta``. The matrix is then quasi-definite: regular
+    whatever the rank of ``B``, and with an LDL' factor in any order (Vanderbei 1995). That factor
+    is the sparsest, but a tiny ``delta`` can make it unstable; then LU with pivoting takes over.
+    """
+
+    def __init__(self, H: sparse.sparray, B: sparse.sparray, delta: float) -> None:
+        blocks = [[H, -B.T], [-B, -delta * sparse.eye_array(B.shape[0])]]
+        self._K, self._n = sparse.block_array(blocks, format="csc"), B.shape[1]
+        self._abs_K = abs(self._K)
+        self._is_dense = self._K.nnz > self._K.shape[0] ** 2 / 5
+        self._pivoting = self._is_dense
+
+    def solve(self, f: Array, g: Array) -> tuple[Array, Array]:
+        """``u, v``. Raises RuntimeError if the matrix is singular to working precision."""
+        rhs = np.concatenate([f, -g])
+        if not self._pivoting:
+            step = self._refined(rhs)
+            self._pivoting = step is None
+        if self._pivoting:
+            step = self._lu(rhs)
+        if step is None or not np.isfinite(step).all():
+            raise RuntimeError("The saddle-point matrix is singular.")
+        return step[: self._n], step[self._n :]
+
+    def _refined(self, rhs: Array) -> Array | None:
+        """The solution by LDL', if refinement brings each block's residual down to rounding."""
+        if self._ldl is None:
+            return None
+        step = self._ldl(rhs)
+        for _ in range(_REFINEMENTS):
+            residual, terms = rhs - self._K @ step, self._abs_K @ np.abs(step)
+            if all(
+                np.abs(residual[block]).max(initial=0)
+                <= _BACKWARD_ERROR * terms[block].max(initial=0)
+                for block in (slice(self._n), slice(self._n, None))
+            ):
+                return step
+            step = step + self._ldl(residual)
+        return None
+
+    @cached_property
+    def _ldl(self) -> _Solve | None:
+        try:
+            return qdldl.Solver(self._K).solve
+        except RuntimeError:  # a pivot has cancelled to 0
+            return None
+
+    @cached_property
+    def _lu(self) -> _Solve:
+        if not self._is_dense:
+            return splu(self._K).solve
+        factor, pivots, _ = linalg.lapack.dgetrf(self._K.toarray(order="F"), overwrite_a=True)
+        return partial(linalg.lu_solve, (factor, pivots), check_finite=False)

@@ -1,0 +1,109 @@
+"""HiGHS, and its simplex method, whose basis the polish, ranges and warm starts all need."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import highspy
+import numpy as np
+
+from svmqp.core import worker
+from svmqp.core.arrays import Array
+from svmqp.core.deadline import Deadline
+from svmqp.core.progress import tick
+from svmqp.errors import SolverError
+from svmqp.qp.program import ActiveSet, Point, Program
+
+# The least tolerances that HiGHS accepts. They are absolute, so they suit a scaled LP.
+STRICT: dict[str, Any] = {
+    "primal_feasibility_tolerance": 1e-10,
+    "dual_feasibility_tolerance": 1e-10,
+}
+
+_Status = highspy.HighsBasisStatus
+# By default HiGHS refuses large coefficients, and reads 1e20 as infinite.
+_LITERAL = {
+    "large_matrix_value": math.inf,
+    "infinite_bound": math.inf,
+    "infinite_cost": math.inf,
+}
+
+
+def load(program: Program, basis: ActiveSet | None = None, **options: Any) -> highspy.Highs:
+    """A silent HiGHS instance that holds the LP, and starts from ``basis`` if there is one."""
+    highs, A = highspy.Highs(), program.A
+    # HiGHS drops coefficients up to this size. It is lowered only for an LP that needs it, since
+    # HiGHS then fails to see that some LPs are infeasible.
+    small = 1e-9 if np.abs(A.data).min(initial=1.0) > 1e-9 else 1e-12
+    pivots = 100_000 + 100 * sum(A.shape)  # far more than any run that is making progress takes
+    usual = {"output_flag": False, "small_matrix_value": small, "simplex_iteration_limit": pivots}
+    options = usual | _LITERAL | options
+    # `threads` is left alone: highspy fails when it changes within a process.
+    for option, value in options.items():
+        highs.setOptionValue(option, value)
+    highs.addVars(A.shape[1], program.lower, program.upper)
+    highs.changeColsCost(A.shape[1], np.arange(A.shape[1]), program.c)
+    rows = (A.shape[0], program.row_lower, program.row_upper)
+    highs.addRows(*rows, A.nnz, A.indptr[:-1], A.indices, A.data)
+    if program.maximize:
+        highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
+    if basis is not None:
+        start = highspy.HighsBasis()
+        start.row_status = _statuses(basis.rows, program.row_lower, program.row_upper)
+        start.col_status = _statuses(basis.columns, program.lower, program.upper)
+        highs.setBasis(start)
+    if A.nnz > 2_000:  # a return to Python also lets Ctrl-C through
+        highs.cbSimplexInterrupt.subscribe(
+            lambda event: tick(f"{event.data_out.simplex_iteration_count:,} pivots")
+        )
+    return highs
+
+
+def solve(
+    program: Program, deadline: Deadline, basis: ActiveSet | None = None, **options: Any
+) -> Point:
+    """Where simplex stops, with its basis; ``SolverError`` if it has no point or denies one."""
+    large = program.has_large_bases
+    return worker.call(_solve, program, deadline, basis, options, deadline=deadline, large=large)
+
+
+def _solve(
+    program: Program, deadline: Deadline, basis: ActiveSet | None, options: dict[str, Any]
+) -> Point:
+    highs = load(program, basis, time_limit=deadline.remaining, **options)
+    point, found = run(highs, program, deadline), highs.getBasis()
+    if not found.valid:
+        return point
+    rows = _held_values(found.row_status, program.row_lower, program.row_upper)
+    columns = _held_values(found.col_status, program.lower, program.upper)
+    return replace(point, basis=ActiveSet(rows, columns))
+
+
+def run(highs: highspy.Highs, program: Program, deadline: Deadline) -> Point:
+    """Run HiGHS on the program that it holds, and give its point."""
+    highs.run()
+    solution, status, stop = highs.getSolution(), highs.getModelStatus(), highspy.HighsModelStatus
+    x, y, z = map(np.array, (solution.col_value, solution.row_dual, solution.col_dual))
+    if status in (stop.kInfeasible, stop.kUnbounded, stop.kUnboundedOrInfeasible):
+        raise SolverError(f"its status is {highs.modelStatusToString(status)!r}")
+    if not (solution.value_valid and np.isfinite(np.concatenate([x, y, z])).all()):
+        deadline.check()
+        raise SolverError(f"it gave no point, with status {highs.modelStatusToString(status)!r}")
+    if (y.size, x.size) != program.A.shape:
+        raise SolverError("it refused part of the data")
+    return Point(x, y, z)
+
+
+def _held_values(statuses: list[Any], lower: Array, upper: Array) -> Array:
+    status = np.fromiter(map(int, statuses), int, len(statuses))
+    held = np.where(status == int(_Status.kUpper), upper, lower)
+    return np.where(status == int(_Status.kBasic), np.nan, np.where(np.isinf(held), 0.0, held))
+
+
+def _statuses(held: Array, lower: Array, upper: Array) -> list[Any]:
+    """A held entry goes to its nearest bound, so that a basis survives a change of bounds."""
+    kinds = (_Status.kBasic, _Status.kZero, _Status.kLower, _Status.kUpper)
+    cases = [np.isnan(held), np.isinf(lower) & np.isinf(upper), held - lower <= upper - held]
+    return [kinds[k] for k in np.select(cases, [0, 1, 2], 3)]

@@ -1,0 +1,151 @@
+"""What the solutions of LPs and of cvxpy models share, in floats and in fractions alike."""
+
+from __future__ import annotations
+
+import time
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from svmqp.core.arrays import EPS, Array
+from svmqp.core.deadline import Deadline
+from svmqp.core.driver import LogEntry, Outcome
+from svmqp.core.report import Report, Section
+from svmqp.core.result import Result
+from svmqp.core.typeset import shown
+from svmqp.exact.numbers import decimals, product
+from svmqp.qp.attempts import ProgramAnswer
+from svmqp.qp.exact import exact_optimum
+from svmqp.qp.program import Point, Program
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ProgramResult(Result):
+    """A ``_point`` of a ``_program``, whose vectors hold floats or Fractions."""
+
+    _program: Program
+    _point: Point
+
+    @property
+    def objective(self) -> Any:
+        """The value of the objective."""
+        return self.certificate.primal_objective
+
+    def table(self) -> pd.DataFrame:
+        """A row for each variable and then each constraint, as its ``kind`` says.
+
+        The other columns are ``value`` (a constraint's activity), ``slack`` (the distance to the
+        nearer bound), ``multiplier`` and ``shadow_price`` (a variable's reduced cost).
+        """
+        program, (m, n) = self._program, self._own_shape
+        lower, upper = map(self._numbers, (program.lower, program.upper))
+        costs = self._reduced_costs
+        columns = {
+            "value": (self._x, self._activity),
+            "slack": (np.minimum(self._x - lower, upper - self._x), self._slack),
+            "multiplier": (abs(costs), self._multipliers),
+            "shadow_price": (costs, self._point.y),
+        }
+        joined = {name: np.r_[a[:n], b[:m]] + 0 for name, (a, b) in columns.items()}
+        names = [*map(program.column_name, range(n)), *map(program.row_name, range(m))]
+        return pd.DataFrame({"kind": ["variable"] * n + ["constraint"] * m, **joined}, index=names)
+
+    @abstractmethod
+    def _tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The tables of the variables and of the constraints."""
+
+    @property
+    def _own_shape(self) -> tuple[int, int]:
+        """How many of the rows and of the columns are the user's own."""
+        return self._program.A.shape
+
+    @property
+    def _x(self) -> Any:
+        return self._point.x
+
+    @property
+    def _reduced_costs(self) -> Any:
+        return self._point.z
+
+    @property
+    def _is_exact(self) -> bool:
+        return self._point.x.dtype == object
+
+    def _numbers(self, values: Array) -> Any:
+        """The model's floats in this solution's kind of number."""
+        return decimals(values) if self._is_exact else values
+
+    @cached_property
+    def _activity(self) -> Any:
+        if self._is_exact:
+            return product(self._program.A, self._x)
+        return activity(self._program, self._x)
+
+    @cached_property
+    def _slack(self) -> Any:
+        lower, upper = map(self._numbers, (self._program.row_lower, self._program.row_upper))
+        return np.minimum(self._activity - lower, upper - self._activity) + 0
+
+    @cached_property
+    def _multipliers(self) -> Any:
+        """A two-sided row's is that of the side on which its price presses."""
+        program, y = self._program, self._point.y
+        on_lower = np.isinf(program.row_upper) | (
+            np.isfinite(program.row_lower) & (program.sense * y > 0)
+        )
+        return (
+            program.sense * np.where(on_lower & (program.row_lower < program.row_upper), y, -y) + 0
+        )
+
+    def _exact_fields(self, time_limit: float | None) -> dict[str, Any]:
+        """The fields of the exact optimum, which is found from this point's active set."""
+        begun = time.perf_counter()
+        answer = exact_optimum(self._program, self._point, Deadline(time_limit))
+        log = (*self._log, LogEntry("exact", time.perf_counter() - begun, "certified"))
+        return {
+            "_point": answer.point,
+            "certificate": answer.certificate,
+            "solver": "exact",
+            "_log": log,
+        }
+
+    @property
+    def _title(self) -> str:
+        kind = "Maximum" if self._program.maximize else "Minimum"
+        if not self.certificate.ok:
+            kind = "Best found" if self.solver else "Objective"
+        by = f", by {self.solver}" if self.solver else ", at the values given"
+        return f"{kind} {shown(self.objective)}{'' if self._is_exact else by}"
+
+    def _report(self) -> Report:
+        tables = zip(("Variables", "Constraints"), self._tables(), strict=True)
+        sections = [
+            Section(title, table=table.rename_axis(title.lower()[:-1]))
+            for title, table in tables
+            if len(table)
+        ]
+        return Report(self._title, [*sections, self.certificate._section()])
+
+
+def fields_of(outcome: Outcome[ProgramAnswer]) -> dict[str, Any]:
+    """The fields that a solution takes from the driver's outcome."""
+    answer = outcome.answer
+    return {
+        "_point": answer.point,
+        "certificate": answer.certificate,
+        "solver": outcome.solver,
+        "_log": outcome.log,
+    }
+
+
+@np.errstate(all="ignore")
+def activity(program: Program, x: Array) -> Array:
+    """``A x``; exactly a row's bound where the two differ only by rounding."""
+    values, rounding = (program.extended_A @ x).rounded(), 100 * EPS * program.row_terms(x)
+    for bound in (program.row_lower, program.row_upper):
+        values = np.where(np.abs(values - bound) <= rounding, bound, values)
+    return values + 0.0

@@ -1,0 +1,60 @@
+"""The QP polish, on degenerate problems that are built around a known optimum."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy import sparse
+
+import svmqp
+from svmqp.core.deadline import Deadline
+from svmqp.frontend.model import Model
+from svmqp.qp.check import certify
+from svmqp.qp.polish import polished
+from svmqp.qp.program import Point
+from svmqp.qp.saddle import Saddle
+
+
+def degenerate(seed, decades=0):
+    """A singular QP in which rows bind with no price, in random units; and its optimum."""
+    rng, m, n = np.random.default_rng(seed), 15, 12
+    A, F = rng.integers(-2, 3, (m, n)) * (rng.random((m, n)) < 0.5), rng.integers(-1, 2, (4, n))
+    best, slack = rng.integers(0, 2, n), rng.integers(0, 2, m)
+    y, z = (slack == 0) * rng.integers(0, 2, m), (best == 0) * rng.integers(0, 2, n)
+    c = z - A.T @ y - 2 * F.T @ F @ best
+    rows, columns, unit = (10 ** rng.uniform(-decades, decades, size) for size in (m, n, 1))
+    x = cp.Variable(n, nonneg=True)
+    cost = unit[0] * (cp.quad_form(x, (F * columns).T @ (F * columns)) + (c * columns) @ x)
+    objective = cp.Maximize(-cost) if seed % 2 else cp.Minimize(cost)
+    problem = cp.Problem(
+        objective, [(rows[:, None] * A * columns) @ x <= rows * (A @ best + slack)]
+    )
+    return problem, (-1) ** seed * unit[0] * (np.sum((F @ best) ** 2) + c @ best)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_certified_in_floating_point_whatever_the_units(seed):
+    problem, optimum = degenerate(seed, decades=5)
+    s = svmqp.solve(problem)
+    assert s.certificate.ok and s.solver != "exact"
+    assert s.objective == pytest.approx(optimum, rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_search_finds_the_active_set_from_a_random_point(seed):
+    problem, optimum = degenerate(seed)
+    program, rng = Model.of(problem).program, np.random.default_rng(seed)
+    start = Point(rng.normal(size=12), rng.normal(size=15), rng.normal(size=12))
+    certificates = (certify(program, p, 1e-9) for p in polished(program, start, Deadline(), True))
+    assert next(c for c in certificates if c.ok).primal_objective == pytest.approx(optimum)
+
+
+@pytest.mark.parametrize("density", [0.02, 1.0])
+@pytest.mark.parametrize("delta", [1e-3, 1e-13])
+def test_saddle_point_systems_are_solved_however_small_the_shift(density, delta):
+    rng, n = np.random.default_rng(0), 100
+    B = sparse.random_array((n, n), density=density, rng=rng) + sparse.eye_array(n)
+    u, v = rng.normal(size=(2, n))
+    found = Saddle(delta * sparse.eye_array(n), B, delta).solve(
+        delta * u - B.T @ v, B @ u + delta * v
+    )
+    np.testing.assert_allclose(found, [u, v], atol=1e-9)
