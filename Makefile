@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint lab notebooks site clean
+.PHONY: demo test test-all test-lowest lint lab notebooks site clean
 
 demo: .venv/has-core  ## solve the examples from both sides, and save the figures
 	$(BIN)/svmqp demo
@@ -12,6 +12,12 @@ test: .venv/has-test  ## the quick tests
 
 test-all: .venv/has-test  ## also the whole Netlib, Maros-Meszaros and Reuters sets in ../shared
 	$(BIN)/pytest -n auto --maxprocesses 4 -m ""
+
+test-lowest:  ## the quick tests on the lowest release of each dependency that pyproject.toml allows
+	$(PYTHON) -m venv --clear build/lowest
+	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml > build/lowest/pins.txt
+	build/lowest/bin/python -m pip install --quiet --no-compile -r build/lowest/pins.txt --editable ".[test]"
+	build/lowest/bin/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

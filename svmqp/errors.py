@@ -26,6 +26,10 @@ class SolverError(SvmqpError):
     """A solver gave no point. The driver records the reason, and goes on."""
 
 
+class BrokenSolverError(SolverError):
+    """A solver is missing or has crashed, which is worth a warning even if another answers."""
+
+
 # Evidence has defaults below so that the errors survive pickling, and so cross to worker processes.
 
 

@@ -19,7 +19,7 @@ from svmqp.core.arrays import EPS, Array, Indices, dense
 
 
 @dataclass(frozen=True)
-class Fit:
+class Scores:
     """Each sample's score without the bias, that score's rounding error, and ``w`` if explicit."""
 
     scores: Array
@@ -40,7 +40,7 @@ class FreeSystem(ABC):
         self.unit = float(np.abs(problem.required).max())
 
     @abstractmethod
-    def fit(self, beta: Array) -> Fit:
+    def fit(self, beta: Array) -> Scores:
         """The scores, for a ``beta`` that is optimal on this face."""
 
     @abstractmethod
@@ -82,7 +82,7 @@ class _ByFeatures(FreeSystem):
             16 * EPS * (self.unit + np.linalg.norm(self.Phi[self.F]) * np.linalg.norm(w)),
         )
 
-    def fit(self, beta: Array) -> Fit:
+    def fit(self, beta: Array) -> Scores:
         Phi, V = self.Phi, self.V
         # At large C the sum for w cancels, so the margin equations correct it where they can.
         w, w_noise = Phi.T @ beta, 4 * EPS * (np.abs(Phi).T @ np.abs(beta))
@@ -94,7 +94,7 @@ class _ByFeatures(FreeSystem):
         if V.shape[1] < V.shape[0]:
             moved = Phi - (Phi[self.F[0]] if self.F.size and self.space.problem.bias else 0.0)
             noise += np.abs(moved - moved @ V @ V.T) @ w_noise
-        return Fit(Phi @ w, noise, w)
+        return Scores(Phi @ w, noise, w)
 
 
 class _ByGram(FreeSystem):
@@ -113,10 +113,10 @@ class _ByGram(FreeSystem):
         residual = self.target - rows @ beta
         return residual, residual, 8 * EPS * (self.unit + (np.abs(rows) @ np.abs(beta)).max())
 
-    def fit(self, beta: Array) -> Fit:
+    def fit(self, beta: Array) -> Scores:
         space = self.space
         noise = 8 * EPS * (self.unit + np.abs(space.K) @ np.abs(beta))
-        return Fit(space.K @ beta, noise, space.Phi.T @ beta if space.explicit else None)
+        return Scores(space.K @ beta, noise, space.Phi.T @ beta if space.explicit else None)
 
 
 def free_system(space: Space, F: Indices) -> FreeSystem:

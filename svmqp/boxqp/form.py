@@ -53,6 +53,7 @@ class BoxForm(Form[BoxAnswer]):
 
     def attempts(self, answers: Sequence[BoxAnswer]) -> Iterator[Attempt]:
         solver, n = self.options.solver, self._counted.size
+        names: tuple[str, ...] = ("OSQP", "CLARABEL") if solver == "auto" else (solver,)
         if self.guess is not None:
             source, candidate = self.guess
             yield Attempt(source, lambda: candidate)
@@ -65,14 +66,12 @@ class BoxForm(Form[BoxAnswer]):
                 yield Attempt(
                     "native", partial(self._polish, answers[-1], _FEW_STEPS), telling=True
                 )
+            names = ("CLARABEL",)  # a first-order method will not succeed where that failed
         if solver == "native":
             return
-        names, all_steps = (
-            ("OSQP", "CLARABEL") if solver == "auto" else (solver,),
-            20 * n + _FEW_STEPS,
-        )
+        all_steps = 20 * n + _FEW_STEPS
         for name in names:
-            # A hard margin is polished at length only once no ray has been found.
+            # A hard margin is polished at length only after the search for a ray.
             patient = name == names[-1] and not (self.problem.hard and name == names[0])
             improve = partial(self._polished, all_steps if patient else _FEW_STEPS)
             yield Attempt(name, partial(self._through_cvxpy, name), improve, telling=True)

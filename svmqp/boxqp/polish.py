@@ -14,7 +14,7 @@ import numpy as np
 
 from svmqp.boxqp.check import Candidate
 from svmqp.boxqp.engine.problem import SignedQP
-from svmqp.boxqp.faces import Fit, free_system
+from svmqp.boxqp.faces import Scores, free_system
 from svmqp.boxqp.problem import BoxQP
 from svmqp.boxqp.space import Space
 from svmqp.core.arrays import EPS, Array, Indices
@@ -22,6 +22,7 @@ from svmqp.core.deadline import Deadline
 from svmqp.core.progress import tick
 
 _QUICK = 2e9  # the size of a factorisation, as rows times columns squared, that takes a second
+_PATIENCE = 30  # faces in a row whose optimum is no better, which only rounding can explain
 _NONE: Indices = np.empty(0, dtype=np.intp)
 _NEAR_BOUND = (
     1e-10  # an alpha this near a bound, beside the largest free one, is tried at the bound
@@ -43,7 +44,9 @@ def _polish(
 ) -> Candidate:
     problem = space.problem
     alpha, entering, swept = _start(problem, alpha, margins), _NONE, False
+    best, idle = -math.inf, 0
     for step in range(steps):
+        stalled = False
         tick(f"polishing, step {step}")
         F = np.union1d(_free(problem, alpha), entering)
         system, before = free_system(space, F), alpha[F]
@@ -63,7 +66,10 @@ def _polish(
                     problem, alpha, F, system.step(alpha * problem.y)[0] * problem.y[F]
                 )  # refinement
         fit = system.fit(alpha * problem.y)
-        entering = _NONE if F.size and stalled else _violators(problem, alpha, fit)
+        objective = float(alpha @ (problem.required - problem.y * fit.scores / 2))
+        best, idle = max(best, objective), 0 if objective > best else idle + 1
+        stalled |= idle > _PATIENCE
+        entering = _NONE if stalled else _violators(problem, alpha, fit)
         if entering.size == 0:
             if swept or not _snap_to_bounds(problem, alpha):
                 return Candidate(alpha, None if fit.w is None else space.plane(fit.w))
@@ -125,7 +131,7 @@ def _snap_to_bounds(problem: BoxQP, alpha: Array) -> bool:
     return _free(problem, alpha).size < F.size
 
 
-def _violators(problem: BoxQP, alpha: Array, fit: Fit) -> Indices:
+def _violators(problem: BoxQP, alpha: Array, fit: Scores) -> Indices:
     """The held sample whose alpha most wants to move, or a pair if no free one can balance it."""
     y, F = problem.y, _free(problem, alpha)
     wanted = y * problem.required - fit.scores  # the bias that would put each sample on its margin

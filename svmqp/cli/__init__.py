@@ -62,6 +62,8 @@ def _run(arguments: Sequence[str] | None) -> int:
         return BAD_INPUT
     except BrokenPipeError:
         raise
+    except SystemExit as stop:  # rich, which prints the help, answers a closed pipe with exit(1)
+        raise stop.__context__ or stop from None
     except (SvmqpError, OSError) as error:
         tell(f"svmqp: {error}")
         if isinstance(error, InfeasibleError):

@@ -40,7 +40,7 @@ _DENSE_ENOUGH = 0.1  # the share of entries that are not 0, from which sparse sa
 
 @Parameter(name="*", group="The columns")
 @dataclass(frozen=True)
-class Columns:
+class ColumnOptions:
     """What the columns of a table are for.
 
     Parameters
@@ -68,7 +68,7 @@ class Columns:
 
 @Parameter(name="*", group="The model")
 @dataclass(frozen=True)
-class Settings:
+class ModelOptions:
     """The parameters of ``svmqp.SVC``.
 
     Parameters
@@ -118,8 +118,8 @@ def fit(
     standardise: Annotated[bool, Parameter(alias="--standardize", negative=())] = False,
     cv: int | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
-    columns: Columns = Columns(),
-    settings: Settings = Settings(),
+    columns: ColumnOptions = ColumnOptions(),
+    settings: ModelOptions = ModelOptions(),
     form: FileOptions = FileOptions(),  # noqa: B008
 ) -> int:
     """Train a classifier on a data file, print its certificate, and save it.

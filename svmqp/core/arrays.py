@@ -135,8 +135,9 @@ def as_flag(value: Any, name: str) -> bool:
 def require_type(value: Any, kind: Any, caller: str, wanted: str) -> None:
     """Refuse an argument of another type, and say so if its ``model`` would do."""
     if not isinstance(value, kind):
-        hint = " Pass its .model." * isinstance(getattr(value, "model", None), kind)
-        raise InputError(f"{caller} takes {wanted}, not this {type(value).__name__}.{hint}")
+        if isinstance(getattr(value, "model", None), kind):
+            wanted = "a model, such as its .model"
+        raise InputError(f"{caller} takes {wanted}, not this {type(value).__name__}.")
 
 
 def require_memory(n_bytes: float, what: str, advice: str) -> None:

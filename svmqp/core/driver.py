@@ -21,7 +21,7 @@ from svmqp.core.deadline import OUT_OF_TIME
 from svmqp.core.options import Options
 from svmqp.core.progress import stopwatch, tick
 from svmqp.core.wording import option
-from svmqp.errors import SolverError, TimeLimitError, warn
+from svmqp.errors import BrokenSolverError, SolverError, TimeLimitError, warn
 
 
 class Proof:
@@ -107,7 +107,8 @@ Log = tuple[LogEntry, ...]
 class Outcome(Generic[A]):
     """The best ``answer`` and the ``solver`` that gave it, unless ``proof`` shows that none exists.
 
-    ``failure`` is why the solver that the caller named gave no point, if it gave none.
+    ``failure`` says why the solver that the caller named gave no point, if that is worth a warning:
+    beside a certified answer, a false verdict of infeasibility is left to the record of attempts.
     """
 
     stop: Stop
@@ -154,7 +155,9 @@ def drive(form: Form[A]) -> Outcome[A]:
             continue
         break
     answer, solver = run.best()
-    return Outcome(stop, run.proof, answer, solver, tuple(run.log), run.failure(), run.remedy(stop))
+    return Outcome(
+        stop, run.proof, answer, solver, tuple(run.log), run.failure(stop), run.remedy(stop)
+    )
 
 
 class _Run(Generic[A]):
@@ -227,10 +230,12 @@ class _Run(Generic[A]):
             return self.form.certify(self.form.origin()), "none"
         return min(zip(self.answers, self.solvers, strict=True), key=lambda pair: _rank(pair[0]))
 
-    def failure(self) -> str:
+    def failure(self, stop: Stop) -> str:
         named = self.options.solver
-        silent = named in self.errors and named not in self.solvers
-        return f"{named} failed: {self.errors[named]}." if silent else ""
+        if (error := self.errors.get(named)) is None or named in self.solvers:
+            return ""
+        harmless = stop is Stop.CERTIFIED and not isinstance(error, BrokenSolverError)
+        return "" if harmless else f"{named} failed: {error}."
 
     def remedy(self, stop: Stop) -> str:
         options = self.options

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-ENDINGS = (".html", ".htm", ".xlsx")
+ENDINGS = (".htm", ".html", ".xlsx")
 _INLINE_ROWS = 20
 _SHEET_ROWS = 2**20 - 1  # Excel's limit, less the header
 

@@ -32,20 +32,20 @@ def number(value: float, latex: bool = False) -> str:
     return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", text)
 
 
-def amount(value: float) -> str:
-    """A number for a report: eight significant digits, or as many as reach the hundredths."""
+def amount(value: float, digits: int = 8) -> str:
+    """A number for a report: so many significant digits, or as many as reach the hundredths."""
     whole_digits = len(f"{abs(value):.0f}") if abs(value) < 1e13 else 0
-    return f"{value + 0.0:.{max(8, whole_digits + 2)}g}"
+    return f"{value + 0.0:.{max(digits, whole_digits + 2)}g}"
 
 
 def shown(value: Any) -> str:
-    """A float by ``number``, a fraction as ``22/3``, and a very long one as ``~`` and 20 digits."""
+    """A float to ten digits, a fraction as ``22/3``, and a very long one as ``~`` and 20 digits."""
     if hasattr(value, "evalf"):  # a rational times a square root, in sympy
         factor = value.as_coeff_Mul()[0]
         short = max(abs(factor.p), factor.q).bit_length() <= _LONGEST_SHOWN
         return str(value) if short else f"~{value.evalf(20)}"
     if not isinstance(value, Fraction):
-        return number(value) if isinstance(value, float) else str(value)
+        return amount(value, 10) if isinstance(value, float) else str(value)
     if max(value.numerator.bit_length(), value.denominator.bit_length()) <= _LONGEST_SHOWN:
         return str(value)
     return f"~{Context(prec=20).divide(value.numerator, value.denominator):g}"

@@ -23,7 +23,7 @@ from typing import Any, TypeVar
 
 from svmqp.core.deadline import OUT_OF_TIME, Deadline
 from svmqp.core.progress import tick
-from svmqp.errors import SolverError, TimeLimitError
+from svmqp.errors import BrokenSolverError, SolverError, TimeLimitError
 
 T = TypeVar("T")
 
@@ -125,7 +125,7 @@ class _Worker:
                 if time.monotonic() > limit:
                     raise TimeLimitError(OUT_OF_TIME)
             if reply is None:
-                raise SolverError("its process ended, perhaps for lack of memory")
+                raise BrokenSolverError("its process ended, perhaps for lack of memory")
         except BaseException:
             self.kill()
             raise

@@ -25,6 +25,7 @@ _PATIENCE = 20  # pivots without a move, after which Bland's slow but sure rule 
 
 def pivot(program: RationalProgram, guess: Guess, deadline: Deadline) -> ExactOutcome:
     """The optimum, or a proof of none, not yet checked; TimeLimitError if time runs out."""
+    deadline.check()
     walk = _Walk(program, Faces(program).near(guess))
     while (outcome := walk.step()) is None:
         deadline.check()

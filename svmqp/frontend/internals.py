@@ -17,7 +17,7 @@ from cvxpy.reductions.solvers import utilities
 from cvxpy.reductions.solvers.qp_solvers.qp_solver import QpSolver
 from scipy import sparse
 
-from svmqp.errors import SolverError, SvmqpError
+from svmqp.errors import BrokenSolverError, SvmqpError
 from svmqp.qp.program import Point, Program
 
 
@@ -36,9 +36,9 @@ def solve_with(problem: cp.Problem, backend: Callable[[Program], Point]) -> None
     except (SvmqpError, MemoryError):
         raise
     except Exception as error:
-        raise SolverError(f"cvxpy raised {type(error).__name__}: {error}") from None
+        raise BrokenSolverError(f"cvxpy raised {type(error).__name__}: {error}") from None
     if any(variable.value is None for variable in problem.variables()):
-        raise SolverError("cvxpy gave no point")
+        raise BrokenSolverError("cvxpy gave no point")
 
 
 class _Interface(QpSolver):

@@ -36,7 +36,7 @@ def read(problem: Any) -> Parts:
         for name, source, constraint in _constraints(problem)
     ]
     added = [auxiliary.variable for auxiliary in rewriter.auxiliaries]
-    table = _Table(variables + added, rewriter, [objective] + [row[-1] for row in stated])
+    table = _Matrices(variables + added, rewriter, [objective] + [row[-1] for row in stated])
     names = numbered(variable.name() for variable in variables + added)
     starts = accumulate((variable.size for variable in variables + added), initial=0)
     sources = variables + [None] * len(added)
@@ -81,7 +81,7 @@ def _constraints(problem: cp.Problem) -> Iterator[tuple[str, Any, cp.Constraint]
             yield f"{X.name()}.symmetric", None, X[..., i, j] - X[..., j, i] == 0
 
 
-def _auxiliary(auxiliary: trees.AuxiliaryVariable, block: Block, table: _Table) -> Auxiliary:
+def _auxiliary(auxiliary: trees.AuxiliaryVariable, block: Block, table: _Matrices) -> Auxiliary:
     pieces = []
     for suffix, e, owners in auxiliary.pieces:
         entries = np.broadcast_to(np.arange(e.size).reshape(e.shape, order="F"), owners.shape)
@@ -94,7 +94,7 @@ def _auxiliary(auxiliary: trees.AuxiliaryVariable, block: Block, table: _Table) 
     return Auxiliary(block, auxiliary.atom, auxiliary.sense, pieces, auxiliary.rule, argument)
 
 
-class _Table:
+class _Matrices:
     """The matrices of all the affine expressions. Placeholders of squares take the last columns."""
 
     def __init__(

@@ -195,9 +195,8 @@ class StandardForm:
         point, program = self._map.recover(solution._point), self.original._program
         certificate = check.certify(program, point, solution.certificate.tol)
         warn_if_short(certificate, ADVICE)
-        return replace(
-            solution, model=self.original, _program=program, _point=point, certificate=certificate
-        )
+        recovered: dict[str, Any] = {"model": self.original, "_program": program, "_point": point}
+        return replace(solution, certificate=certificate, **recovered)
 
     def solve(self, **options: Any) -> LPSolution[LinearProgram]:
         """``recover(model.solve(**options))``."""

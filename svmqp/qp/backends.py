@@ -19,7 +19,7 @@ from scipy import sparse
 from svmqp.core import worker
 from svmqp.core.arrays import Array
 from svmqp.core.options import Options
-from svmqp.errors import SolverError, SvmqpError
+from svmqp.errors import BrokenSolverError, SolverError, SvmqpError
 from svmqp.qp import simplex
 from svmqp.qp.program import Point, Program
 from svmqp.qp.scaling import without_far_bounds
@@ -42,9 +42,9 @@ def _solve(program: Program, solver: str, options: Options) -> Point:
     except SvmqpError:
         raise
     except ImportError as error:
-        raise SolverError(f"it is missing or not installed properly ({error})") from None
+        raise BrokenSolverError(f"it is missing or not installed properly ({error})") from None
     except Exception as error:  # a solver's refusal of the data comes as almost any error
-        raise SolverError(f"it raised {type(error).__name__}: {error}") from None
+        raise BrokenSolverError(f"it raised {type(error).__name__}: {error}") from None
     if not np.isfinite(np.concatenate([point.x, point.y, point.z])).all():
         raise SolverError("its point is not finite")
     return Point(point.x, sense * point.y, sense * point.z)

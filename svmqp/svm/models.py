@@ -184,7 +184,7 @@ class SVMModel:
         return display.as_latex(self._data, self._is_primal)
 
 
-class _Primal(SVMModel):
+class _PrimalModel(SVMModel):
     _is_primal = True
 
     def dual(self) -> KernelDual:
@@ -192,7 +192,7 @@ class _Primal(SVMModel):
         return KernelDual._of(self._data)
 
 
-class HardMarginPrimal(_Primal):
+class HardMarginPrimal(_PrimalModel):
     """Minimise ``|w|^2 / 2`` subject to ``y_i (w.x_i + b) >= 1``.
 
     ``X`` is (n, d): an array, a sparse matrix or a DataFrame. ``y`` (n,) has any two labels, of
@@ -203,7 +203,7 @@ class HardMarginPrimal(_Primal):
         self._data = Data.of(X, y, _LINEAR, math.inf, bias)
 
 
-class SoftMarginPrimal(_Primal):
+class SoftMarginPrimal(_PrimalModel):
     """Minimise ``|w|^2 / 2 + C sum s_i xi_i`` with ``y_i (w.x_i + b) >= 1 - xi_i``, ``xi >= 0``.
 
     ``s`` (n,) is ``sample_weight``: a weight of 2 counts a sample twice, and 0 leaves it out. The

@@ -20,11 +20,11 @@ from svmqp.svm.data import Data
 _MOST_SHOWN = 10  # entries of w
 
 
-class _Model(Protocol):
+class _SVM(Protocol):
     _data: Data
 
 
-M = TypeVar("M", bound=_Model)
+M = TypeVar("M", bound=_SVM)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

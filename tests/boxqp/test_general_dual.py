@@ -84,8 +84,9 @@ def test_the_polish_alone_reaches_the_optimum(machine):
 
 def test_the_optimum_of_a_neighbouring_problem_is_rejected(machine):
     problem, _ = machine
-    noise = np.random.default_rng(0).uniform(0.5, 1, problem.n)
-    other = solved(replace(problem, weight=problem.weight * noise))
+    noise = np.random.default_rng(0).normal(size=problem.n) * problem.weight.max()
+    noise *= 10 if problem.total else 0.1
+    other = solved(replace(problem, required=problem.required + noise))
     assert not certify(problem, Candidate(other.alpha), 1e-9).certificate.ok
 
 

@@ -14,6 +14,7 @@ pytestmark = needs_shared
 
 KERNELS = {"linear": Linear, "poly": Polynomial, "rbf": Gaussian, "sigmoid": Sigmoid}
 CASES = json.loads((SHARED / "cases/svm.json").read_text()) if SHARED.is_dir() else [{"name": "-"}]
+FALSELY_UNBOUNDED = {"huge_C", "unscaled_polynomial", "polynomial_large_gamma"}  # says Clarabel
 
 
 def close(expected):
@@ -27,6 +28,13 @@ def build(case, order, sign):
     X, y = np.array(case["X"])[order], sign * np.array(case["y"])[order]
     weight = np.array(case.get("sample_weight", np.ones(len(y))))[order]
     return svmqp.KernelDual(X, y, kernel, case["C"] or math.inf, case["bias"], weight)
+
+
+def answering(case, solver):
+    """The polish alone would solve every case, so it is the named solver that must answer."""
+    if solver == "CLARABEL" and case["name"] in FALSELY_UNBOUNDED:
+        return solver, "active set"
+    return ("OSQP", "CLARABEL") if solver == "auto" else (solver,)
 
 
 def check_refusal(model, expect, solver):
@@ -56,6 +64,7 @@ def test_case_is_right_and_certified_in_any_order_and_labelling(case, solver):
                 continue
             s = model.solve(solver)
             assert s.certificate.ok
+            assert s.solver in answering(case, solver), s.attempts
             assert s.objective == close(expect["objective"])
             assert s.decision_function(model.X) == close(sign * np.array(expect["decision"])[order])
             interval = expect.get("b_interval") or [expect["b"]] * 2

@@ -35,9 +35,22 @@ def test_strong_duality_and_the_plain_statements_agree(seed):
     dual = svmqp.KernelDual(X, y, **options)
     s, t = dual.solve(), dual.primal().solve()
     assert s.certificate.ok and t.certificate.ok
+    assert {s.solver, t.solver} <= {"OSQP", "CLARABEL"}
     assert s.decision_function(X) == near(t.decision_function(X))
     for model in (dual, dual.primal(), dual.primal().dual()):
         assert model.problem.solve(cp.CLARABEL) == pytest.approx(s.objective, rel=1e-6)
+
+
+@seeds
+@pytest.mark.parametrize("solver", ["OSQP", "CLARABEL", "HIGHS"])
+def test_each_statement_gives_the_optimum_with_no_polish_to_mend_it(solver, seed):
+    _, X, y, options = draw(seed)
+    dual = svmqp.KernelDual(X, y, **options | {"C": min(options["C"], 10)})
+    best = dual.solve("native")
+    for model in (dual, dual.primal()):
+        raw = model.solve(solver, tol=1e-3, polish=False)
+        assert raw.solver == solver and raw.certificate.ok
+        assert raw.objective == pytest.approx(best.objective, rel=1e-4)
 
 
 @seeds

@@ -39,6 +39,7 @@ class NewtonPhase:
         self._block, self._picker = WorkingSet(point), Picker(point)
         self._newton = ActiveSetMethod(point, self._block, monitor.deadline)
         self._idle, self._best = 0, math.inf
+        self._excess = 0.0  # of the objective over the least that it has been
 
     @property
     def stuck(self) -> bool:
@@ -73,9 +74,8 @@ class NewtonPhase:
             or not self._smo(violations.violation, goal, factorable)
         ):
             self._solve_exactly()
-        self._note_progress(violations.violation)
-        if np.isfinite(block.state[STEP]).all():
-            block.write()
+        change = block.write() if np.isfinite(block.state[STEP]).all() else 0.0
+        self._note_progress(violations.violation, change)
 
     def _cover(self, violations: Violations, entering: int, limit: int) -> None:
         """See that the block holds the free variables and the worst violators."""
@@ -127,7 +127,10 @@ class NewtonPhase:
     def _solve_exactly(self) -> None:
         self._newton.begin(self.capacity)
         change = math.inf
-        while not (self._newton.descend(self._point.target / 4) or self._must_stop()):
+        # The block's own gradient may be mostly rounding, so the point's is consulted in between.
+        for _ in range(1 + self._block.rows.size // 200):
+            if self._newton.descend(self._point.target / 4) or self._must_stop():
+                break
             before, change = change, self._block.change()
             if not change < before:  # it is going round in circles
                 break
@@ -136,11 +139,13 @@ class NewtonPhase:
         far = np.abs(self._block.state[BETA, : self._block.rows.size]).max() > self._point.reach
         return far or self._monitor.should_stop(self._point)
 
-    def _note_progress(self, violation: float) -> None:
+    def _note_progress(self, violation: float, change: float) -> None:
         size = float(np.abs(self._point.beta * self._point.problem.linear).sum())
-        if self._block.change() < -1e-14 * size or violation < self._best / 2:
+        self._excess += change
+        if self._excess < -1e-14 * size or violation < self._best / 2:
             self._idle, self._best = 0, min(self._best, violation)
         else:
-            self._idle += 1
+            self._idle += 5 if change > 1e-6 * size else 1  # only rounding can make it rise
+        self._excess = max(self._excess, 0.0)
         if self._idle % 4 == 3:  # the factor may have lost its accuracy
             self._newton.forget()

@@ -63,13 +63,16 @@ class WorkingSet:
         if not problem.bias:  # for SMO, an unbounded variable at the origin lifts the equality
             state[LOWER, m], state[UPPER, m] = -np.inf, np.inf
 
-    def write(self) -> None:
-        """Move the point to the block's values."""
-        m = self.rows.size
-        self._point.move(self.rows, self.state[BETA, :m], self.state[STEP, :m])
+    def write(self) -> float:
+        """Move the point to the block's values, and return the change by its own gradient."""
+        m, point = self.rows.size, self._point
+        before = point.gradient[self.rows]
+        point.move(self.rows, self.state[BETA, :m], self.state[STEP, :m])
+        slope = self._gradient[:m] + (point.gradient[self.rows] - before) / 2
+        return float(self.state[STEP, :m] @ slope)
 
     def change(self) -> float:
-        """How much the objective has changed since ``read``."""
+        """How much the objective has changed since ``read``, by the block's own gradient."""
         return float((self.state[STEP] * (self._gradient + self.state[GRADIENT])).sum()) / 2
 
     def free(self) -> Mask:

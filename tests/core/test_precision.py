@@ -1,0 +1,47 @@
+"""Extended precision, against rational arithmetic."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from svmqp.core.precision import Extended, ExtendedMatrix, cumulative_sums, dot
+
+exactly = np.vectorize(Fraction, otypes=[object])
+BOUND = Fraction(1, 2**72)  # an x86 long double has 2^-64
+
+
+def error(found, truth):
+    return abs(exactly(found.high) + exactly(found.low) - truth)
+
+
+def wild(rng, *shape):
+    return rng.normal(size=shape) * 10.0 ** rng.integers(-30, 30, shape)
+
+
+@pytest.mark.parametrize("spread", [np.random.Generator.standard_normal, wild])
+@pytest.mark.parametrize("seed", range(5))
+def test_each_entry_is_right_beside_its_own_terms(seed, spread):
+    rng = np.random.default_rng(seed)
+    A = spread(rng, 480).reshape(12, 40) * (rng.random((12, 40)) < 0.4)
+    A[[0, 5, -1]] = 0
+    x = spread(rng, 40)
+    tail = x * rng.normal(size=40) * 1e-17
+    truth, terms = exactly(A) @ (exactly(x) + exactly(tail)), exactly(abs(A) @ abs(x))
+    product = ExtendedMatrix(sparse.csr_array(A)) @ Extended(x, tail)
+    assert (error(product, truth) <= BOUND * terms).all()
+    assert (error(A @ x - product, exactly(A @ x) - truth) <= BOUND * terms).all()
+    assert error(dot(A[1], Extended(x, tail)), truth[1]) <= BOUND * terms[1]
+    assert (error(cumulative_sums(x), exactly(x).cumsum()) <= BOUND * Fraction(abs(x).sum())).all()
+
+
+def test_what_doubles_lose_is_kept():
+    a = 1 + 2.0**-30
+    assert (dot(np.array([a, 1e3, -1e3]), np.array([a, 0.1, 0.1])) - a * a).rounded() == 2.0**-60
+
+
+def test_the_ends_of_the_range_give_what_plain_arithmetic_does():
+    A = ExtendedMatrix(np.diag([1e308, 1e-320, 1e308, 1.0]))
+    assert list((A @ np.array([1.5, 2, 4, 3])).rounded()) == [1.5e308, 2e-320, np.inf, 3]
+    assert list((Extended(np.ones(2)) - np.array([np.inf, -np.inf])).rounded()) == [-np.inf, np.inf]
