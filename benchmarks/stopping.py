@@ -72,10 +72,8 @@ def after_limit(work, moment):
 
 def after_ctrl_c(work, moment):
     """The signal comes from a timer thread, which compiled code that holds the GIL delays too."""
-    start, timer = (
-        time.perf_counter(),
-        threading.Timer(moment, os.kill, [os.getpid(), signal.SIGINT]),
-    )
+    timer = threading.Timer(moment, os.kill, [os.getpid(), signal.SIGINT])
+    start = time.perf_counter()
     with suppress(KeyboardInterrupt):
         timer.start()
         work()
@@ -91,4 +89,4 @@ if __name__ == "__main__":
     for name, make in WORK.items():
         work = make()
         late = [max(stop(work, t) for t in MOMENTS) for stop in (after_limit, after_ctrl_c)]
-        print(f"{name:<24}{late[0]:>12.1f}{late[1]:>10.1f}", flush=True)
+        print(f"{name:<24}{max(late[0], 0):>12.1f}{max(late[1], 0):>10.1f}", flush=True)

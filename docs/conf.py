@@ -21,12 +21,12 @@ autodoc_preserve_defaults = True
 
 RESULTS = """Audit CPath Certificate Dual LPSolution LeaveOneOut PerceptronRun Results
 SVMSolution Sensitivity Solution Task ValueCurve"""
-MANUAL = "svm lp your-own-model certificate exact derivations classifier model-selection native"
+MANUAL = "svm lp your-own-model solutions certificate exact derivations classifier model-selection"
 CONTENTS = {
     "Course": ["notebooks/*"],
     "Manual": [
         f"docs/{page}"
-        for page in f"{MANUAL} figures files model-file cli-lp cli-classifier".split()
+        for page in f"{MANUAL} native figures files model-file cli-lp cli-classifier".split()
     ],
     "Reference": ["docs/api", "docs/architecture", "docs/performance"],
 }

@@ -114,6 +114,20 @@ def test_ctrl_c_is_not_swallowed_by_osqp():
 
 
 @posix_only
+def test_ctrl_c_is_not_swallowed_by_highs():
+    script = """
+    from svmqp.qp import simplex
+    simplex.tick = lambda note: signal.raise_signal(signal.SIGINT)  # in the middle of a run
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        svmqp.LinearProgram.standard_max(np.ones(60), rng.random((60, 60)), np.ones(60)).solve()
+    except KeyboardInterrupt:
+        print("interrupted", signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+    """
+    assert run(script) == "interrupted True"
+
+
+@posix_only
 @pytest.mark.parametrize(
     "command", ["lp lp.csv --json", "lp lp.csv", "predict m.npz x.csv", "--help"]
 )

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import signal
+import threading
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import highspy
 import numpy as np
@@ -54,10 +56,6 @@ def load(program: Program, basis: ActiveSet | None = None, **options: Any) -> hi
         start.row_status = _statuses(basis.rows, program.row_lower, program.row_upper)
         start.col_status = _statuses(basis.columns, program.lower, program.upper)
         highs.setBasis(start)
-    if A.nnz > 2_000:  # a return to Python also lets Ctrl-C through
-        highs.cbSimplexInterrupt.subscribe(
-            lambda event: tick(f"{event.data_out.simplex_iteration_count:,} pivots")
-        )
     return highs
 
 
@@ -83,7 +81,7 @@ def _solve(
 
 def run(highs: highspy.Highs, program: Program, deadline: Deadline) -> Point:
     """Run HiGHS on the program that it holds, and give its point."""
-    highs.run()
+    run_interruptibly(highs)
     solution, status, stop = highs.getSolution(), highs.getModelStatus(), highspy.HighsModelStatus
     x, y, z = map(np.array, (solution.col_value, solution.row_dual, solution.col_dual))
     if status in (stop.kInfeasible, stop.kUnbounded, stop.kUnboundedOrInfeasible):
@@ -94,6 +92,41 @@ def run(highs: highspy.Highs, program: Program, deadline: Deadline) -> Point:
     if (y.size, x.size) != program.A.shape:
         raise SolverError("it refused part of the data")
     return Point(x, y, z)
+
+
+def run_interruptibly(highs: highspy.Highs) -> None:
+    """``highs.run()``, with progress and Ctrl-C.
+
+    HiGHS swallows what a callback raises, so the signal handler's exception is kept until it stops.
+    """
+    if highs.getNumNz() <= 2_000:
+        highs.run()
+        return
+    handler, raised = signal.getsignal(signal.SIGINT), list[BaseException]()
+    handled_here = callable(handler) and threading.current_thread() is threading.main_thread()
+
+    def keep(*arguments: Any) -> None:
+        try:
+            cast(Any, handler)(*arguments)
+        except BaseException as error:
+            raised.append(error)
+
+    def after_pivot(event: Any) -> None:
+        tick(f"{event.data_out.simplex_iteration_count:,} pivots")
+        if raised:
+            event.interrupt()
+
+    highs.cbSimplexInterrupt.subscribe(after_pivot)
+    try:
+        if handled_here:
+            signal.signal(signal.SIGINT, keep)
+        highs.run()
+    finally:
+        if handled_here:
+            signal.signal(signal.SIGINT, handler)
+        highs.cbSimplexInterrupt.clear()
+    if raised:
+        raise raised[0]
 
 
 def _held_values(statuses: list[Any], lower: Array, upper: Array) -> Array:

@@ -207,7 +207,7 @@ def test_the_problem_is_left_as_it_was():
 
 
 @pytest.mark.parametrize("solver", ["CLARABEL", "OSQP", "HIGHS"])
-def test_kkt_judges_any_solver_and_sees_what_is_wrong(solver):
+def test_kkt_checks_any_solver_and_sees_what_is_wrong(solver):
     w, target = cp.Variable(3, name="w"), np.array([2.0, 0.2, -3.0])
     cap = (cp.sum(w) <= -2).set_label("cap")
     problem = cp.Problem(cp.Minimize(cp.sum_squares(w - target) + cp.norm1(w)), [cap])
@@ -261,14 +261,14 @@ def test_proofs_of_no_optimum_are_in_the_problems_names():
     assert caught.value.exact()["y"] == 1
 
 
-def test_dust_in_a_right_hand_side_is_met_or_named():
-    x, dust = cp.Variable(3, name="x", nonneg=True), 0.1 + 0.2 - 0.3
+def test_roundoff_in_a_right_hand_side_is_met_or_named():
+    x, roundoff = cp.Variable(3, name="x", nonneg=True), 0.1 + 0.2 - 0.3
     objective = cp.Minimize(cp.sum_squares(x) + x[0] + x[1])
-    s = svmqp.solve(cp.Problem(objective, [x[0] - x[1] == dust, x[2] >= 1]))
+    s = svmqp.solve(cp.Problem(objective, [x[0] - x[1] == roundoff, x[2] >= 1]))
     assert s.certificate.ok
-    assert_array_equal(s.value(x), [dust, 0, 1])
+    assert_array_equal(s.value(x), [roundoff, 0, 1])
 
-    rows = [(x[0] + x[1] == -dust).set_label("balance"), x[2] >= 1]
+    rows = [(x[0] + x[1] == -roundoff).set_label("balance"), x[2] >= 1]
     with pytest.warns(svmqp.UncertifiedWarning, match=r"balance \(-5.6e-17\).*< 1e-16, 0, b"):
         s = svmqp.solve(cp.Problem(objective, rows))
     assert s.objective == 1 and not s.certificate.ok

@@ -201,7 +201,7 @@ def test_reordered_columns_are_refused():
         audit(LinearSVC().fit(frame, y), frame[list("zyxw")], y)
 
 
-def test_models_that_cannot_be_judged_are_refused():
+def test_models_that_cannot_be_audited_are_refused():
     X, y = blobs()
     for model, message in [
         (SVC(), "not fitted"),

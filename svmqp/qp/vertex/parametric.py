@@ -94,7 +94,7 @@ class ParametricLP:
         if basis is not self._held:  # otherwise it goes on with the factors that it has
             highs.setBasis(_highs_basis(instance, basis, near))
         highs.setOptionValue("time_limit", highs.getRunTime() + self._deadline.remaining)
-        highs.run()
+        simplex.run_interruptibly(highs)
         self._held, solution = None, highs.getSolution()
         if not (solution.value_valid and highs.getInfoValue("basis_validity")[1]):
             return Vertex(instance, basis, near), 1.0
