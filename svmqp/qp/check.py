@@ -36,7 +36,7 @@ def certify(program: Program, point: Point, tol: float) -> Certificate:
     test, with the same objectives, and the point as given must pass it relative to its norms.
     """
     best = _measure(program, point, tol)
-    if best.ok:
+    if best.ok or point.basis is not None:  # a vertex has its zeros already
         return best
     in_norm = _measure(program, point, tol, normwise=True)
     for level in _NOISE_LEVELS:

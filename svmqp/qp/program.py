@@ -80,7 +80,7 @@ class Program:
     @property
     def has_large_bases(self) -> bool:
         """Whether one step of the simplex method could take over a second."""
-        return min(self.A.shape) > 2_000 or self.A.nnz > 2_000_000
+        return self.A.nnz > (12_000 if min(self.A.shape) > 2_000 else 2_000_000)
 
     @property
     def has_large_kkt_matrix(self) -> bool:
