@@ -127,7 +127,7 @@ def test_reuters_stops_cleanly_without_the_corpus(tmp_path, monkeypatch):
         url = f"http://127.0.0.1:{closed.getsockname()[1]}"
         monkeypatch.setenv("https_proxy", url)  # so that not even the real address could be reached
         setup = (
-            f"from svmqp.learn.data import reuters; assert reuters.URL; reuters.URL = {url!r}\n"
+            f"from svmqp.io import reuters; assert reuters.URL; reuters.URL = {url!r}\n"
             "import pooch; pooch.get_logger().disabled = True"  # it announces a download on stderr
         )
         code = execute(read(REUTERS), tmp_path, setup)

@@ -177,3 +177,21 @@ def test_a_name_that_starts_with_a_tilde_is_a_name(tmp_path, monkeypatch):
     for read in (svmqp.read_lp, svmqp.read_dataset):
         with pytest.raises(svmqp.InputError, match=r"lock file.*while shop\.xlsx is open"):
             read("~$shop.xlsx")
+
+
+def test_extreme_numbers_and_wrong_types_get_an_answer_or_a_clear_error(capfd):
+    x, five = cp.Variable(2), svmqp.examples.five_points()
+    s = svmqp.solve(cp.Problem(cp.Minimize(cp.sum_squares(x)), [x >= 1e40]))
+    assert s.objective == pytest.approx(2e80) and capfd.readouterr() == ("", "")
+    with pytest.warns(svmqp.UncertifiedWarning):
+        beyond_floats = svmqp.LinearProgram.standard_max([2], [[1e-320]], [4]).solve()
+    assert beyond_floats.exact().table().loc["x1", "slack"] == 4 * 10**320
+    for call, cause in [
+        (lambda: svmqp.solve(cp.Problem(cp.Minimize(1e308 * cp.sum_squares(x)))), "overflows"),
+        (lambda: svmqp.leave_one_out(svmqp.SoftMarginPrimal(five.X * 1e200, five.y)), "overflow"),
+        (lambda: svmqp.LinearProgram([1], [[1]], rows=1), "list of names"),
+        (lambda: svmqp.SVC(kernel=np.eye(2)).fit(five.X, five.y), "kernel"),
+        (lambda: svmqp.Dual(five.problem), "dualize"),
+    ]:
+        with pytest.raises(svmqp.InputError, match=cause):
+            call()

@@ -43,9 +43,10 @@ def find_ray(problem: BoxQP, rows: Indices, deadline: Deadline) -> DualRay | Non
             break
         if ray := verified(problem, scattered(weights, rows, problem.n)):
             return ray
-        if not 0 < (kept := significant(weights)).size < np.count_nonzero(weights):
+        kept = significant(weights) if weights.all() else np.flatnonzero(weights)
+        if not 0 < kept.size < rows.size:
             break
-        rows = rows[kept]
+        rows = rows[kept]  # on their own, these are standardised and solved far more accurately
     return None
 
 
@@ -62,7 +63,8 @@ def significant(weights: Array) -> Indices:
 
 def _least_squares(problem: BoxQP, deadline: Deadline) -> Array | None:
     """The non-negative weights, with ``required.a = 1``, that come nearest to cancelling."""
-    y, space = problem.y, Space(_standardised(problem))
+    y, standard = problem.y, _standardised(problem)
+    space = Space(standard, centred=standard is problem)  # a mean would swamp the small powers
     if not space.explicit and problem.n**3 > _MOST_WORK:
         return None
     Phi = space.Phi
@@ -70,14 +72,30 @@ def _least_squares(problem: BoxQP, deadline: Deadline) -> Array | None:
         Phi = Phi[:, np.unique(Phi.nonzero()[1])]
     if (work := y.size * Phi.shape[1] * min(Phi.shape)) > _MOST_WORK:
         return None
-    signed = np.vstack([dense(Phi).T * y, y * problem.bias])
-    size = np.abs(signed).max(axis=1)
-    A = np.vstack([signed[size > 0] / size[size > 0, None], problem.required / problem.unit(y)])
-    b = 1.0 * (np.arange(len(A)) == len(A) - 1)
+    signed, rise = (
+        np.vstack([dense(Phi).T * y, y * problem.bias]),
+        problem.required / problem.unit(y),
+    )
     try:
-        return worker.call(optimize.nnls, A, b, deadline=deadline, large=work > _QUICK_WORK)[0]
+        return worker.call(_cancelling, signed, rise, deadline=deadline, large=work > _QUICK_WORK)
     except RuntimeError:  # it did not converge
         return None
+
+
+def _cancelling(signed: Array, rise: Array) -> Array:
+    """Non-negative least squares on ``signed a = 0`` and ``rise.a = 1``.
+
+    A far sample has a tiny weight, so refinement measures each weight and each row in its own size.
+    """
+    size = np.abs(signed).max(axis=1)
+    A = np.vstack([signed[size > 0] / size[size > 0, None], rise])
+    b = 1.0 * (np.arange(len(A)) == len(A) - 1)
+    weights = optimize.nnls(A, b)[0]
+    terms = A[:, weights > 0] * weights[weights > 0]
+    size = np.abs(terms).sum(axis=1)
+    terms, b = terms[size > 0] / size[size > 0, None], b[size > 0] / size[size > 0]
+    weights[weights > 0] *= np.maximum(1 + np.linalg.lstsq(terms, b - terms.sum(axis=1))[0], 0.0)
+    return weights
 
 
 def _standardised(problem: BoxQP) -> BoxQP:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -141,5 +142,5 @@ def _problems(svc: SVC) -> Section:
         text = [f"The {_MOST_ROWS} of {len(table):,} with the largest residuals."]
         table = table.nlargest(_MOST_ROWS, "residual")
     for name, digits in {"margin": 4, "b": 4, "relative gap": 2, "residual": 2}.items():
-        table[name] = table[name].map(sections.rounded, digits=digits)
+        table[name] = table[name].map(partial(sections.rounded, digits=digits))
     return Section("Binary problems, as stored", text, table)

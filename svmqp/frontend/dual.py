@@ -20,7 +20,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from svmqp.core.arrays import Array, Indices
+from svmqp.core.arrays import Array, Indices, require_type
 from svmqp.core.driver import warn_if_short
 from svmqp.core.formulas import Words, as_text, headed
 from svmqp.errors import InputError
@@ -66,6 +66,7 @@ class Dual:
     """
 
     def __init__(self, model: Model) -> None:
+        require_type(model, Model, "Dual", "what svmqp.dualize(problem) gives it")
         self._model = model
         self._limits: list[cp.Constraint] = []
         self._text: dict[Any, str] = {}  # of the objective and of each constraint

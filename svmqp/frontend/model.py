@@ -156,6 +156,8 @@ def _hessian(squares: list[Square], n: int) -> sparse.csr_array | None:
         terms, counts = (sparse.csr_array((v, (i, j)), (n, n)).data for v in (abs(data), 1 + 0 * i))
         half.data = np.where(counts > 1, tidied(half.data, terms), half.data)
     P = sparse.csr_array(half + half.T)
+    if not np.isfinite(P.data).all():
+        raise InputError("The objective's quadratic part overflows; rescale it.")
     P.eliminate_zeros()
     return P if P.nnz else None
 

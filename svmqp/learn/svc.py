@@ -253,7 +253,10 @@ class SVC(ClassifierMixin, BaseEstimator):
 
     @property
     def _precomputed(self) -> bool:
-        return isinstance(self.kernel, Precomputed) or self.kernel == "precomputed"
+        kernel = self.kernel
+        return (
+            kernel == "precomputed" if isinstance(kernel, str) else isinstance(kernel, Precomputed)
+        )
 
     @property
     def _fitted(self) -> Machine:

@@ -101,6 +101,8 @@ def _labels(A: Any, axis: int, vectors: Iterable[Any]) -> pd.Index | None:
 def _names(given: Iterable[Any] | None, size: int, per: str, letter: str) -> tuple[str, ...]:
     if given is None:
         return tuple(f"{letter}{k + 1}" for k in range(size))
+    if not isinstance(given, Iterable):
+        raise InputError(f"{per}s takes a list of names, not {given!r}.")
     names = (given,) if isinstance(given, str) else tuple(map(str, given))
     if len(names) != size:
         raise InputError(f"A has {size} {per}s, but {len(names)} are named.")

@@ -59,7 +59,8 @@ def _curves(ax: Axes, path: CPath, C: Array, heights: Array) -> None:
         curves.set(linewidth=np.clip(8 / np.sqrt(used.sum()), 0.4, 1.6))
         # Two alphas of opposite classes often move as one, so the dashes go on top.
         curves.set(label=f"class {style.literal(model.classes[k])}", zorder=3 - k)
-        ax.add_collection(curves)
+        ax.add_collection(curves, autolim=False)  # matplotlib 3.10 gets it wrong on a log axis
+    ax.update_datalim([(C[0], heights.min()), (C[-1], heights.max())])
     ax.autoscale_view()
 
 

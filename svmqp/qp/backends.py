@@ -24,6 +24,7 @@ from svmqp.qp import simplex
 from svmqp.qp.program import Point, Program
 from svmqp.qp.scaling import without_far_bounds
 
+_OSQP_INFINITY = 1e30
 _QUICK_HIGHS = 300  # variables; its QP solver cannot be interrupted between its many steps
 
 
@@ -92,6 +93,10 @@ def _osqp(program: Program, options: Options) -> Point:
 
     C, lower, upper = _stacked(program)
     kept = np.flatnonzero(np.isfinite(lower) | np.isfinite(upper))
+    if (
+        lower.max() >= _OSQP_INFINITY or upper.min() <= -_OSQP_INFINITY
+    ):  # it would print its refusal
+        raise SolverError(f"it takes no bound beyond {_OSQP_INFINITY:g}")
     # The polish needs only the active set, and "auto" has a better solver for slow cases.
     eps = 1e-7 if options.polish else _accuracy(options)
     settings: dict[str, Any] = {

@@ -42,11 +42,10 @@ class ProgramResult(Result):
         nearer bound), ``multiplier`` and ``shadow_price`` (a variable's reduced cost).
         """
         program, (m, n) = self._program, self._own_shape
-        lower, upper = map(self._numbers, (program.lower, program.upper))
         costs = self._reduced_costs
         columns = {
             "value": (self._x, self._activity),
-            "slack": (np.minimum(self._x - lower, upper - self._x), self._slack),
+            "slack": (self._room(self._x, program.lower, program.upper), self._slack),
             "multiplier": (abs(costs), self._multipliers),
             "shadow_price": (costs, self._point.y),
         }
@@ -87,8 +86,12 @@ class ProgramResult(Result):
 
     @cached_property
     def _slack(self) -> Any:
-        lower, upper = map(self._numbers, (self._program.row_lower, self._program.row_upper))
-        return np.minimum(self._activity - lower, upper - self._activity) + 0
+        return self._room(self._activity, self._program.row_lower, self._program.row_upper)
+
+    def _room(self, values: Any, lower: Array, upper: Array) -> Any:
+        """The distance to the nearer bound. A huge Fraction less an infinity would overflow."""
+        below = np.where(np.isinf(lower), 0, values) - self._numbers(lower)
+        return np.minimum(below, self._numbers(upper) - np.where(np.isinf(upper), 0, values)) + 0
 
     @cached_property
     def _multipliers(self) -> Any:

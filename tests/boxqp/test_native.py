@@ -201,7 +201,7 @@ def test_a_time_limit_gives_a_feasible_point_and_its_true_gap(monkeypatch, kerne
     optimum, clock = model.solve().objective, iter(range(10**6))
     monkeypatch.setattr("time.monotonic", lambda: float(next(clock)))  # a second a reading
     with pytest.warns(svmqp.UncertifiedWarning, match="time limit"):
-        certificate = model.solve(time_limit=12).certificate
+        certificate = model.solve(time_limit=20).certificate
     assert certificate.dual_infeasibility == 0 and certificate.stationarity < 1e-12
     assert 0 < certificate.dual_objective < optimum < certificate.primal_objective
 

@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import svmqp
 from svmqp import InputError
@@ -38,7 +38,13 @@ def dense(A):
 
 
 @pytest.mark.filterwarnings("ignore:svmqp.SVC ignores max_iter")
-@parametrize_with_checks([SVC()])
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    [
+        pytest.param(e, check, id=check.func.__name__)
+        for e, check in estimator_checks_generator(SVC())
+    ],
+)
 def test_scikit_learn_accepts_it(estimator, check):
     check(estimator)
 

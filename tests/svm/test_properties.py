@@ -178,3 +178,15 @@ class TestEachConditionCanFail:
         c = self.nudged("slack", self.outside, 1e-5)
         assert c.complementarity > 1e-7 and c.worst.complementarity == f"sample {self.outside}"
         assert max(c.stationarity, c.primal_infeasibility, c.dual_infeasibility) < 1e-12
+
+
+@pytest.mark.parametrize("seed", range(0, 40, 2))
+def test_overlap_is_proved_although_far_samples_get_tiny_weights(seed):
+    rng = np.random.default_rng(seed)
+    x, degree = np.sort(rng.normal(size=120)), 4 + seed % 3
+    y = x + 0.3 * rng.normal(size=120) > 0
+    assert (
+        np.count_nonzero(np.diff(y)) > degree
+    )  # more changes of sign than the polynomial has roots
+    with pytest.raises(svmqp.NotSeparableError):
+        svmqp.KernelDual(x, y, svmqp.kernels.Polynomial(degree), C=np.inf).solve()

@@ -23,16 +23,20 @@ class Monitor:
 
     def report(self, gap: float) -> bool:
         """Show this relative gap, unless it is NaN, and say whether the time is up."""
-        if not math.isnan(gap):
+        if self._due() and not math.isnan(gap):
+            self._shown = time.monotonic()
             tick(f"relative gap {gap:.1e}")
         return self.deadline.passed
 
     def should_stop(self, point: Iterate) -> bool:
         """Show the point's gap, and say whether only the time to certify the point is left."""
-        if (now := time.monotonic()) - self._shown > _INTERVAL:
-            self._shown = now
+        if self._due():
             self.report(point.relative_gap())
         if self.deadline.remaining < math.inf and not isinstance(point, LinearIterate):
             certificate = point.gram.cost * point.beta.size * int(np.count_nonzero(point.beta))
-            self.deadline.reserve((now - self._begun) * min(certificate / (point.work + 1), 1.0))
+            elapsed = time.monotonic() - self._begun
+            self.deadline.reserve(elapsed * min(certificate / (point.work + 1), 1.0))
         return self.deadline.passed
+
+    def _due(self) -> bool:
+        return time.monotonic() - self._shown > _INTERVAL

@@ -21,6 +21,8 @@ class Geometry:
 
     def __init__(self, data: Data) -> None:
         self.data, space, n = data, Space(data), data.n
+        if space.explicit:
+            _ = space.radius  # refuses values that overflow
         self.factored = space.narrow and space.Phi.shape[1] < n / 4
         if not self.factored:
             what = f"The Gram matrix of {n:,} samples, with its factor,"
