@@ -83,18 +83,17 @@ def certify(
     mu = np.where(soft, cost - alpha, 0.0) if candidate.mu is None else candidate.mu
 
     name = problem.sample_name
-    stationarity: list[Residuals] = [(ratio(soft * (cost - alpha - mu), cost + abs(alpha)), name)]
+    stationarity: list[Residuals] = [(soft * (cost - alpha - mu), cost + abs(alpha), name)]
     if isinstance(function, Hyperplane):
         w, (w_dual, terms) = function.w, _weighted_sum(problem, function, alpha * y)
         primal_norm, dual_norm, doubt = float(w @ w), float(w_dual @ w_dual), 0.0
-        stationarity.append((ratio(w - w_dual, (abs(w) + terms).max()), partial(Place, "w")))
+        stationarity.append((w - w_dual, (abs(w) + terms).max(), partial(Place, "w")))
     else:
         primal_norm = dual_norm = float((alpha * y) @ scores)
         # Both objectives rest on rounded kernel values, whose errors no gap between them shows.
         doubt = EPS / 4 * float(function.beta**2 @ np.abs(_diagonal(problem, function)))
     if problem.bias:
-        imbalance = ratio(np.array([problem.imbalance(alpha)]), abs(alpha).sum())
-        stationarity.append((imbalance, lambda _: "b"))
+        stationarity.append((np.array([problem.imbalance(alpha)]), abs(alpha).sum(), lambda _: "b"))
 
     primal = (
         primal_norm / 2
@@ -111,14 +110,14 @@ def certify(
         tol,
         stationarity=stationarity,
         primal_infeasibility=[
-            (ratio(np.minimum(surplus, 0), unit + abs(slack)), name),
-            (ratio(np.minimum(slack, 0), unit), name),
+            (np.minimum(surplus, 0), unit + abs(slack), name),
+            (np.minimum(slack, 0), unit, name),
         ],
         dual_infeasibility=[
-            (ratio(np.minimum(alpha, 0), largest), name),
-            (ratio(np.minimum(mu, 0), cost + abs(alpha)), name),
+            (np.minimum(alpha, 0), largest, name),
+            (np.minimum(mu, 0), cost + abs(alpha), name),
         ],
-        complementarity=[(ratio(alpha * surplus, scale), name), (ratio(mu * slack, scale), name)],
+        complementarity=[(alpha * surplus, scale, name), (mu * slack, scale, name)],
     )
     if assumed := assumptions(problem):
         certificate = replace(certificate, assumptions=assumed)

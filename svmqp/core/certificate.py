@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from svmqp.core.arrays import Array
+from svmqp.core.arrays import Array, ratio
 from svmqp.core.report import Displayed, Report, Section
 from svmqp.core.typeset import shown
 
@@ -50,8 +50,8 @@ class Certificate(Displayed):
     distance over the objective's size. Each of ``stationarity``, ``primal_infeasibility``,
     ``dual_infeasibility`` (multipliers of the wrong sign) and ``complementarity`` is the largest
     relative residual of its KKT condition, and ``worst`` names where it occurs. ``ok`` says that
-    all five measures are at most ``tol``. ``assumptions`` has a sentence for each thing that the
-    verdict takes on trust.
+    all five measures are at most ``tol``, and that the objective is within ``tol`` of the optimum.
+    ``assumptions`` has a sentence for each thing that the verdict takes on trust.
     """
 
     primal_objective: float
@@ -64,6 +64,8 @@ class Certificate(Displayed):
     worst: Offenders
     tol: float
     assumptions: tuple[str, ...] = ()
+    _doubt: str = ""  # why small residuals do not prove the point optimal
+    _absolute: tuple[float, ...] = field(default=(), compare=False)  # of each worst residual
 
     @property
     def gap(self) -> float:
@@ -77,8 +79,8 @@ class Certificate(Displayed):
 
     @property
     def ok(self) -> bool:
-        """Whether the point is proved optimal: ``residual <= tol``."""
-        return self.residual <= self.tol
+        """Whether the point is proved optimal. ``residual <= tol`` is needed, but is not enough."""
+        return self.residual <= self.tol and not self._doubt
 
     def table(self) -> pd.DataFrame:
         """A row a measure: its ``residual``, whether it ``holds``, and its ``worst`` offender."""
@@ -88,11 +90,15 @@ class Certificate(Displayed):
 
     def shortfall(self) -> str:
         """What exceeds the tolerance, in words; empty if the certificate holds."""
-        return ", ".join(
-            f"{name} is {self._size(value)}" + (f" (at {worst})" if worst else "")
-            for name, value, worst in self._measures()
+        sizes = (self.gap, *self._absolute) if self._absolute else (None,) * 5
+        excesses = "; ".join(
+            f"{name} is {self._size(value)}"
+            + (f" (at {worst})" if worst else "")
+            + (f", or {size:.2g} in absolute terms" if size else "")
+            for (name, value, worst), size in zip(self._measures(), sizes, strict=True)
             if value > self.tol
         )
+        return excesses or self._doubt
 
     def _measures(self) -> list[tuple[str, float, str | None]]:
         return [("relative gap", self.relative_gap, None)] + [
@@ -118,7 +124,11 @@ class Certificate(Displayed):
         )
         table = self.table()
         rounded = [float(f"{r:.1e}") if isinstance(r, float) else r for r in table["residual"]]
-        return Section("Certificate", [verdict, *self.assumptions], table.assign(residual=rounded))
+        doubt = [f"The residuals are small, but {self._doubt}."] * (
+            self.residual <= self.tol and not self.ok
+        )
+        text = [verdict, *doubt, *self.assumptions]
+        return Section("Certificate", text, table.assign(residual=rounded))
 
     def _report(self) -> Report:
         return Report("", [self._section()])
@@ -130,33 +140,27 @@ def unproved(tol: float) -> Certificate:
     return Certificate(math.inf, -math.inf, math.inf, 0.0, 0.0, 0.0, 0.0, nowhere, tol)
 
 
-# Relative residuals, and how to name the entry at a given index.
-Residuals = tuple[Array, Callable[[int], str]]
+# Absolute residuals, the sizes that they are relative to, and how to name the entry at an index.
+Residuals = tuple[Array, Any, Callable[[int], str]]
 
 
 def assemble(
     primal: float, dual: float, relative_gap: float, tol: float, **conditions: list[Residuals]
 ) -> Certificate:
     """A certificate from the residuals of each of ``CONDITIONS``, which may come in parts."""
-    largest = [_largest(conditions[name]) for name in CONDITIONS]
-    stationarity, infeasibility, wrong_sign, complementarity = (value for value, _ in largest)
+    relative, absolute, worst = zip(*(_largest(conditions[c]) for c in CONDITIONS), strict=True)
+    measures: dict[str, Any] = dict(zip(CONDITIONS, relative, strict=True))
+    objectives = float(primal) + 0.0, float(dual) + 0.0, float(relative_gap)
     return Certificate(
-        primal_objective=float(primal) + 0.0,
-        dual_objective=float(dual) + 0.0,
-        relative_gap=float(relative_gap),
-        stationarity=stationarity,
-        primal_infeasibility=infeasibility,
-        dual_infeasibility=wrong_sign,
-        complementarity=complementarity,
-        worst=Offenders(*(where for _, where in largest)),
-        tol=tol,
+        *objectives, **measures, worst=Offenders(*worst), tol=tol, _absolute=absolute
     )
 
 
-def _largest(parts: list[Residuals]) -> tuple[float, str | None]:
-    value, where = 0.0, None
-    for residuals, name in parts:
-        if residuals.size and residuals.max() > value:
-            index = int(np.argmax(residuals))
-            value, where = float(residuals[index]), name(index)
-    return value, where
+def _largest(parts: list[Residuals]) -> tuple[float, float, str | None]:
+    """The largest relative residual, its absolute size, and its place."""
+    largest: tuple[float, float, str | None] = 0.0, 0.0, None
+    for residuals, sizes, name in parts:
+        relative = ratio(residuals, sizes)
+        if relative.size and relative[k := int(np.argmax(relative))] > largest[0]:
+            largest = float(relative[k]), abs(float(residuals[k])), name(k)
+    return largest

@@ -126,18 +126,18 @@ def _measure(program: Program, point: Point, tol: float, normwise: bool = False)
         dual,
         float(ratio((primal_sum - dual_sum).rounded(), scale)),
         tol,
-        stationarity=[(stationarity, column)],
+        stationarity=[(stationarity, 1.0, column)],
         primal_infeasibility=[
-            (_violation(activity, row_terms, program.row_lower, program.row_upper), row),
-            (_violation(Extended(x), size_x, program.lower, program.upper), column),
+            (_violation(activity, row_terms, program.row_lower, program.row_upper), 1.0, row),
+            (_violation(Extended(x), size_x, program.lower, program.upper), 1.0, column),
         ],
         dual_infeasibility=[
-            (_share_of_columns(program.extended_A.size, wrong_y, column_terms), row),
-            (ratio(wrong_z, column_terms), column),
+            (_share_of_columns(program.extended_A.size, wrong_y, column_terms), 1.0, row),
+            (wrong_z, column_terms, column),
         ],
         complementarity=[
-            (ratio(y * (activity - row_bound).rounded(), scale), row),
-            (ratio(z * (x - bound), scale), column),
+            (y * (activity - row_bound).rounded(), scale, row),
+            (z * (x - bound), scale, column),
         ],
     )
 
