@@ -136,6 +136,7 @@ class Dual:
                 x[block.span] /= self._solved[block]
             elif block.size:
                 x[block.span] = np.ravel(solution.shadow_price(self._stationarity[block]), "F")
+        model.confirm(x)
         point = implied_point(program, x, prices[: model.senses.size])
         certificate = check.certify(program, point, solution.certificate.tol)
         warn_if_short(certificate, ADVICE)

@@ -36,6 +36,7 @@ def solve(
     outcome = drive(ProgramForm(model.program, options))
     if outcome.proof is not None:
         raise explain(model, outcome.proof, options.deadline)
+    model.confirm(outcome.answer.point.x)
     outcome.warn()
     return Solution(_model=model, _program=model.program, **fields_of(outcome))
 
@@ -49,6 +50,7 @@ def kkt(problem: cp.Problem, tol: float = 1e-6, time_limit: float | None = None)
     """
     tol, deadline, model = as_tolerance(tol), Deadline(time_limit), Model.of(problem)
     point, program = held_point(problem, model, deadline), model.program
+    model.confirm(point.x)
     certificate = check.certify(program, point, tol)
     if deadline.passed:
         warn_if_short(certificate, OUT_OF_TIME)

@@ -30,6 +30,8 @@ def explain(model: Model, proof: Proof, deadline: Deadline) -> InfeasibleError |
             "be unbounded along .ray."
         )
     assert isinstance(proof, Unbounded)
+    model.confirm(proof.x)
+    model.confirm(proof.x + proof.ray)
     moving = listing(map(program.column_name, np.flatnonzero(proof.ray[:n])))
     return unbounded_error(
         program,

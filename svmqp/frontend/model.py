@@ -16,6 +16,7 @@ from svmqp.core.arrays import Array, Mask, tidied
 from svmqp.core.typeset import listing
 from svmqp.errors import InputError
 from svmqp.frontend import convexity
+from svmqp.frontend.comparison import Original
 from svmqp.frontend.parts import Affine, AffineRows, Auxiliary, Block, Parts, Square, numbered
 from svmqp.frontend.reading import read
 from svmqp.qp.program import Program
@@ -26,7 +27,7 @@ class Model:
     """``program``, whose ``columns`` and ``rows`` are the user's and then the auxiliary ones.
 
     For each row, ``senses`` has "<=", ">=" or "==", and ``is_bound`` says whether it is a
-    variable's bound, written as a constraint.
+    variable's bound, written as a constraint. ``assumptions`` go into each of its certificates.
     """
 
     program: Program
@@ -35,6 +36,8 @@ class Model:
     senses: Any
     is_bound: Mask
     auxiliaries: list[Auxiliary]
+    original: Original
+    assumptions: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, problem: Any) -> Model:
@@ -73,7 +76,21 @@ class Model:
         _require_room(program.lower, program.upper, program.column_name)
         _require_room(program.row_lower, program.row_upper, program.row_name)
         is_bound = np.repeat(np.array([r.is_bound for r in relations], dtype=bool), sizes)
-        return cls(program, parts.columns, rows, senses, is_bound, parts.auxiliaries)
+        index = _Index(rows, "constraint")
+        original = Original(problem, parts.columns, list(map(index.find, problem.constraints)))
+        model = cls(program, parts.columns, rows, senses, is_bound, parts.auxiliaries, original)
+        for x in original.random_points():
+            model.confirm(x)
+        return model
+
+    @np.errstate(all="ignore")
+    def confirm(self, x: Array) -> None:
+        """Raise ``InputError`` unless the program and the user's expressions agree at ``x``."""
+        x = self.tightened(self.original.signed(x), lambda affine, x: affine.M @ x + affine.k)
+        A = self.program.A
+        auxiliary = np.diff(A[:, self.own_shape[1] :].indptr) > 0
+        auxiliary[: self.own_shape[0]] = False
+        self.original.require_agreement(self.program, x, auxiliary)
 
     @cached_property
     def own_shape(self) -> tuple[int, int]:

@@ -6,7 +6,16 @@ rule then gives the matrices of all of them together. Curvature is not asked of 
 """
 
 from svmqp.frontend.trees.atoms import AuxiliaryVariable, Rewriter
+from svmqp.frontend.trees.evaluation import Tape
 from svmqp.frontend.trees.leaves import bounds, held_value, orientation
 from svmqp.frontend.trees.matrices import matrices
 
-__all__ = ["AuxiliaryVariable", "Rewriter", "bounds", "held_value", "matrices", "orientation"]
+__all__ = [
+    "AuxiliaryVariable",
+    "Rewriter",
+    "Tape",
+    "bounds",
+    "held_value",
+    "matrices",
+    "orientation",
+]

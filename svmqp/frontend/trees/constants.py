@@ -33,6 +33,19 @@ def constant(e: cp.Expression) -> Any:
     return np.reshape(value, e.shape)  # the value of upper_tri lacks an axis that its shape has
 
 
+def leaf_value(e: cp.Expression) -> Any:
+    """The value of a constant expression that is taken whole."""
+    return shaped(e, e.value)
+
+
+def shaped(e: cp.Expression, value: Any) -> Any:
+    """``value`` in the shape of ``e``. That of ``upper_tri``, for one, lacks an axis."""
+    if sparse.issparse(value) and value.shape == e.shape:
+        return value
+    value = np.asarray(as_dense(value))
+    return value if value.shape == e.shape else value.reshape(e.shape, order="F")
+
+
 def require_divisor(e: cp.Expression) -> None:
     """Raise if ``e`` divides by zero."""
     if kind(e) == "divide" and not np.all(as_dense(constant(e.args[1]))):

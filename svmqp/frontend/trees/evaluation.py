@@ -1,0 +1,85 @@
+"""cvxpy's own evaluation of the user's expressions, at points that their variables never hold.
+
+It shares nothing with the translation but the names of the atoms, so it can check it.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from svmqp.core.arrays import Array
+from svmqp.frontend.internals import is_affine_atom
+from svmqp.frontend.trees.constants import as_dense, leaf_value, shaped
+from svmqp.frontend.trees.kinds import kind
+
+
+class Tape:
+    """The nodes of some expressions, each after its arguments, with the parameters as they are now.
+
+    ``longest`` bounds the number of terms that any one node adds up.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(self, expressions: list[cp.Expression], variables: list[cp.Variable]) -> None:
+        self._nodes: list[tuple[cp.Expression, list[int]]] = [(v, []) for v in variables]
+        self._constants: list[Any] = [None] * len(variables)
+        places = {id(v): k for k, v in enumerate(variables)}
+        self._roots = [self._record(e, places) for e in expressions]
+        self._varying = [k for k, value in enumerate(self._constants) if value is None]
+        del self._varying[: len(variables)]
+        nodes = self._nodes[: len(variables)] + [self._nodes[k] for k in self._varying]
+        self.longest = max(e.size + len(args) for e, args in nodes)
+
+    @np.errstate(all="ignore")
+    def values(self, point: list[Array]) -> list[Array]:
+        """Each expression's flattened value, given that of each variable."""
+        values = [*point, *self._constants[len(point) :]]
+        for k in self._varying:
+            e, args = self._nodes[k]
+            values[k] = shaped(e, e.numeric([values[j] for j in args]))
+        return [np.ravel(as_dense(values[k]), "F") for k in self._roots]
+
+    @np.errstate(all="ignore")
+    def terms(self, point: list[Array]) -> list[Array]:
+        """The size of the terms of each value, to which its rounding error is proportional."""
+        sizes = list(map(np.abs, point))
+        for k, (e, args) in enumerate(self._nodes[len(point) :], len(point)):
+            if args:
+                size = _terms(e, [sizes[j] for j in args], self._constants[args[-1]])
+            elif not sparse.issparse(size := abs(self._constants[k])):
+                size = np.where(np.isinf(size), 0.0, size)  # an infinity is exact
+            sizes.append(shaped(e, size))
+        return [np.ravel(as_dense(sizes[k]), "F") for k in self._roots]
+
+    def _record(self, e: cp.Expression, places: dict[int, int]) -> int:
+        if id(e) not in places:
+            args, value = [], None
+            if not e.size:
+                value = np.zeros(e.shape)
+            elif e.is_constant() and not is_affine_atom(e):
+                value = leaf_value(e).copy()
+            else:
+                args = [self._record(arg, places) for arg in e.args]
+                if e.is_constant():
+                    value = shaped(e, e.numeric([self._constants[j] for j in args]))
+            places[id(e)] = len(self._nodes)
+            self._nodes.append((e, args))
+            self._constants.append(value)
+        return places[id(e)]
+
+
+def _terms(e: cp.Expression, sizes: list[Any], last: Any) -> Any:
+    """The size of an atom's terms, from its arguments'. ``last`` is the last one, if constant."""
+    name = kind(e)
+    if name in ("divide", "quad_over_lin"):  # a divisor's relative error carries over
+        divisor = np.abs(as_dense(last))
+        return as_dense(e.numeric([sizes[0], divisor])) * np.maximum(
+            as_dense(sizes[1]) / divisor, 1
+        )
+    if name in ("min", "minimum"):  # any of the arguments may be the least
+        return -e.numeric([-size for size in sizes])
+    return as_dense(sizes[0]) ** 2 if name == "huber" else abs(e.numeric(sizes))
