@@ -42,7 +42,12 @@ class KernelNotPSDError(SvmqpError):
 
 
 class _NoOptimumError(SvmqpError):
-    """There is no optimum, as ``proof`` shows. ``exact`` maps a time limit to an exact proof."""
+    """There is no optimum, as ``proof`` shows.
+
+    ``exact`` maps a time limit to an exact proof, and ``problem`` is what ``write_proof`` states.
+    """
+
+    _problem: Any = None  # an older pickle has none
 
     def __init__(
         self,
@@ -51,9 +56,10 @@ class _NoOptimumError(SvmqpError):
         point: Any = None,
         *,
         exact: Callable[[float | None], Any] | None = None,
+        problem: Any = None,
     ) -> None:
         super().__init__(message)
-        self.proof, self.point, self._exact = proof, point, exact
+        self.proof, self.point, self._exact, self._problem = proof, point, exact, problem
 
     def exact(self, time_limit: float | None = None) -> Any:
         """A proof of the same form as ``proof``, in fractions, verified in rational arithmetic.

@@ -11,7 +11,7 @@ from flint import fmpq
 from svmqp.errors import InputError
 from svmqp.exact.numbers import ZERO, Sparse, Vector, dot
 
-MOST_ENTRIES = 10_000  # rows and columns together
+MOST_ENTRIES = 20_000  # rows and columns together
 MOST_NONZEROS = 250_000
 
 Bounds: TypeAlias = list[fmpq | None]

@@ -73,12 +73,14 @@ class Conflict:
             conflict=self.table(),
             ray=None if self.ray is None else by_column(program, self.ray, "ray"),
             exact=partial(exact_proof, program, Infeasible(self.y)),
+            problem=program,
         )
 
 
 def unbounded_error(program: Program, proof: Unbounded, message: str) -> UnboundedError:
     ray, x = by_column(program, proof.ray, "ray"), by_column(program, proof.x, "value")
-    return UnboundedError(message, ray, x, exact=partial(exact_proof, program, proof))
+    exact = partial(exact_proof, program, proof)
+    return UnboundedError(message, ray, x, exact=exact, problem=program)
 
 
 def extreme_ray(program: Program, ray: Array, deadline: Deadline) -> Array:

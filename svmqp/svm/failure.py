@@ -41,6 +41,7 @@ def not_separable(
         _spread(a, rows, n),
         point,
         exact=partial(_exact_weights, data, a, rows, n),
+        problem=(data, rows),
     )
 
 
@@ -50,6 +51,7 @@ def not_separable_exactly(data: Data, ray: Fractions) -> NotSeparableError:
         f"{AS_DECIMALS}, the problem has no hard margin, as the fractions in .proof show. Use a "
         "soft margin (a finite C) or a more flexible kernel.",
         frozen(_normalised(data, ray)),
+        problem=(data, np.arange(data.n)),
     )
 
 

@@ -172,8 +172,8 @@ def test_semidefiniteness_is_decided_exactly(matrix, expected):
 def test_refusals(monkeypatch):
     with pytest.raises(InputError, match="not convex"):
         rational(program([0, 0], [[1, 1]], P=[[1, 1], [1, 0.9999999999999999]]))
-    with pytest.raises(InputError, match=r"too large.*10,001"):
-        rational(program(np.ones(10_000), np.ones((1, 10_000))))
+    with pytest.raises(InputError, match=r"too large.*20,001"):
+        rational(program(np.ones(20_000), np.ones((1, 20_000))))
     monkeypatch.setattr(linear, "MOST_COUPLED", 1)
     with pytest.raises(InputError, match="2 of its equations"):
         linear.BlockSystem(sparse_rows(np.array([[1.0, 2], [3, 4]])))
