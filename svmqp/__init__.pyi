@@ -28,6 +28,7 @@ from .learn.storage import save as save
 from .learn.svc import SVC as SVC
 from .lp.model import LinearProgram as LinearProgram
 from .lp.solution import LPSolution as LPSolution
+from .proof.writing import write_proof as write_proof
 from .qp.sensitivity.curves import ValueCurve as ValueCurve
 from .qp.sensitivity.report import Sensitivity as Sensitivity
 from .svm.models import HardMarginPrimal as HardMarginPrimal

@@ -9,7 +9,7 @@ import svmqp
 
 PACKAGE = Path(svmqp.__file__).parent
 LAYERS = [
-    {"errors"},
+    {"errors", "verify"},
     {"core"},
     {"kernels", "exact", "duality"},
     {"qp", "boxqp"},
@@ -17,7 +17,7 @@ LAYERS = [
     {"svm", "lp"},
     {"io"},
     {"learn", "derivation"},
-    {"examples", "reuters"},
+    {"examples", "reuters", "proof"},
     {"plot"},
     {"cli"},
     {"__main__"},

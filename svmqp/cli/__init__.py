@@ -34,6 +34,7 @@ app.command("svmqp.cli.lp:lp", name="lp", help="Solve an LP file and report its 
 app.command("svmqp.cli.fit:fit", name="fit", help="Train a certified classifier on a data file.")
 app.command("svmqp.cli.predict:predict", name="predict", help="Label a data file with a model.")
 app.command("svmqp.cli.inspect:inspect", name="inspect", help="Write an HTML report on a model.")
+app.command("svmqp.cli.verify:verify", name="verify", help="Check a proof file exactly.")
 app.command("svmqp.cli.reuters:reuters", name="reuters", help="Categorise the Reuters stories.")
 
 

@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 from svmqp.cli import sections
 from svmqp.cli.exit_codes import OPTIMAL, UNCERTIFIED
-from svmqp.cli.output import output_file, print_json
+from svmqp.cli.output import output_file, print_json, tell, write_proofs
 from svmqp.cli.samples import FileOptions
 from svmqp.core.progress import progress
 from svmqp.core.report import Report, Section
@@ -92,7 +92,7 @@ class ModelOptions:
     tol
         The bound on the relative duality gap and on each KKT residual.
     time_limit
-        Seconds for each binary problem.
+        Seconds for each binary problem, and again for the proof.
     n_jobs
         How many binary problems to solve at once; -1 is one for each core.
     """
@@ -115,6 +115,7 @@ def fit(
     /,
     *,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    proof: Path | None = None,
     standardise: Annotated[bool, Parameter(alias="--standardize", negative=())] = False,
     cv: int | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
@@ -130,6 +131,8 @@ def fit(
         A CSV, xlsx or LIBSVM file, which may be compressed.
     output
         The model file to write; by default NAME-model.npz in the current folder.
+    proof
+        Also write the problems and their proofs to this .json file, for svmqp verify.
     standardise
         Scale each feature to variance 1, and store that scaling with the model.
     cv
@@ -138,6 +141,7 @@ def fit(
         Print JSON in place of text.
     """
     target = output_file(output or f"{_ENDINGS.sub('', data.name)}-model.npz", (".npz",), data)
+    proofs = [output_file(proof, (".json",), data)] if proof else []
     if cv is not None and cv < 2:
         raise InputError(f"--cv is a number of folds, so it must be 2 or more, not {cv}.")
     dataset = form.file(data).for_training(**vars(columns))
@@ -149,12 +153,13 @@ def fit(
     if not standardise:
         _warn_of_scales(dataset)
     source = {"file": data.name, "schema": dataset.schema, "notes": list(dataset.notes)}
-    model = ModelFile(_fitted(estimator, X, dataset), source)
+    model = ModelFile(_fitted(estimator, X, dataset, proofs), source)
     if cv:
         source["cross_validation"] = _cross_validation(estimator, X, np.asarray(dataset.y), cv)
     write_model(model, target)
+    proved = _write_proofs(svc, proofs, svc.time_limit)
     (_print_json if json else _print_text)(model, svc, target)
-    return UNCERTIFIED if svc.fit_status_ else OPTIMAL
+    return UNCERTIFIED if svc.fit_status_ or not proved else OPTIMAL
 
 
 def _require_classes(dataset: Dataset) -> None:
@@ -181,12 +186,13 @@ def _standardising(svc: SVC, X: Any) -> tuple[Any, Any]:
     return make_pipeline(scaler, svc), X
 
 
-def _fitted(estimator: Any, X: Any, dataset: Dataset) -> Any:
+def _fitted(estimator: Any, X: Any, dataset: Dataset, proofs: list[Path]) -> Any:
     """The fitted estimator. The library's advice is for Python, so it is given anew."""
     try:
         with as_input_errors():
             return estimator.fit(X, dataset.y)
     except NotSeparableError as error:
+        _write_proofs(error, proofs, parts(estimator)[1].time_limit)
         used = np.flatnonzero(error.proof)
         table = isinstance(X, pd.DataFrame)
         where = f"rows {listing(X.index[used])}" if table else f"samples {listing(used + 1)}"
@@ -201,6 +207,14 @@ def _fitted(estimator: Any, X: Any, dataset: Dataset) -> Any:
             f"{error.min_eigenvalue:.3g}), so no answer could be certified. Use --kernel rbf, or "
             "--kernel poly with a --coef0 of 0 or more."
         ) from None
+
+
+def _write_proofs(subject: Any, paths: list[Path], time_limit: float | None) -> bool:
+    """Whether all were written."""
+    written = write_proofs(subject, paths, time_limit)
+    for path in written:
+        tell(f"svmqp: wrote {path}")
+    return written == paths
 
 
 def _warn_of_scales(dataset: Dataset) -> None:

@@ -11,12 +11,13 @@ import pandas as pd
 from cyclopts import Parameter
 
 from svmqp.cli.exit_codes import INFEASIBLE, OPTIMAL, UNBOUNDED, UNCERTIFIED
-from svmqp.cli.output import output_file, print_json, tell
+from svmqp.cli.output import output_file, print_json, tell, write_proofs
 from svmqp.core.report import ENDINGS, Report, Section
 from svmqp.errors import InfeasibleError, InputError, UnboundedError, UncertifiedWarning
 from svmqp.io.lp import read_lp
 from svmqp.lp.model import LinearProgram
 from svmqp.lp.solution import LPSolution
+from svmqp.proof import writing
 from svmqp.qp.sensitivity.changes import positions
 from svmqp.qp.sensitivity.curves import ValueCurve
 from svmqp.qp.sensitivity.report import Sensitivity
@@ -51,6 +52,7 @@ def lp(
     /,
     *,
     output: Annotated[list[Path] | None, Parameter(alias="-o", negative=())] = None,
+    proof: Annotated[list[Path] | None, Parameter(negative=())] = None,
     json: _Flag = False,
     sensitivity: bool = True,
     row: _Names = None,
@@ -74,6 +76,7 @@ def lp(
     Args:
         file: MPS, CPLEX LP, or a table as CSV or xlsx; it may be compressed.
         output: Also write the report to this .html or .xlsx file. May be repeated.
+        proof: Also write an exact proof to this .json or .vipr file. May be repeated.
         json: Print JSON in place of tables.
         sensitivity: Find left and right prices and ranges, which takes long on a large LP.
         row: Report on this row only. May be repeated.
@@ -83,13 +86,14 @@ def lp(
         relax: Read an integer model as its continuous relaxation.
         solver: auto, HIGHS, CLARABEL or OSQP.
         tol: The largest relative gap and KKT residual that the certificate accepts.
-        time_limit: Seconds allowed for the solve, and again for the ranges and for each curve.
+        time_limit: Seconds for the solve, and again for the ranges, each curve and each proof.
         sheet: The worksheet, if several hold a model.
         separator: A table's separator, if the file leaves it open.
         decimal: A table's decimal mark, if the file leaves it open.
         encoding: The encoding of a text file, if not UTF-8.
     """
     outputs = [output_file(path, ENDINGS, file) for path in output or ()]
+    proofs = [output_file(path, writing.ENDINGS, file) for path in proof or ()]
     if (row or column) and not sensitivity:
         raise InputError("--row and --column choose ranges, which --no-sensitivity leaves out.")
     model = read_lp(
@@ -104,7 +108,9 @@ def lp(
             solution = model.solve(solver, tol, time_limit)
         except (InfeasibleError, UnboundedError) as error:
             findings = _no_optimum(error)
+            proofs = write_proofs(error, proofs, time_limit)
         else:
+            proofs = write_proofs(solution, proofs, time_limit)
             ok = solution.certificate.ok
             ranges = solution.sensitivity(row, column, time_limit) if ok and sensitivity else None
             findings = _solved(solution, ranges)
@@ -116,6 +122,8 @@ def lp(
                 )
     doubts = [str(w.message) for w in caught if issubclass(w.category, UncertifiedWarning)]
     _deliver(findings, doubts, _title(file, model), outputs, json)
+    for path in proofs:
+        tell(f"svmqp: wrote {path}")
     return UNCERTIFIED if doubts else _EXIT_CODES[findings.status]
 
 

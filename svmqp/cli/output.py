@@ -9,7 +9,7 @@ from typing import Any
 
 from svmqp.core.files import PathLike, as_path
 from svmqp.core.report import plain, visible
-from svmqp.errors import InputError
+from svmqp.errors import InputError, SvmqpError, warn
 
 
 def tell(message: str) -> None:
@@ -20,6 +20,21 @@ def tell(message: str) -> None:
 def print_json(content: Any) -> None:
     """Print strict JSON. An infinity is the string "inf" or "-inf", and a NaN is null."""
     print(json.dumps(plain(content), indent=2, allow_nan=False))
+
+
+def write_proofs(subject: Any, paths: list[Path], time_limit: float | None) -> list[Path]:
+    """The proof files that were written. A proof that cannot be made is an UncertifiedWarning."""
+    from svmqp.proof.writing import write_proof
+
+    written = []
+    for path in paths:
+        try:
+            write_proof(subject, path, time_limit)
+        except SvmqpError as error:
+            warn(f"{path} was not written. {error}")
+        else:
+            written.append(path)
+    return written
 
 
 def output_file(path: PathLike, endings: tuple[str, ...], *inputs: Path | None) -> Path:

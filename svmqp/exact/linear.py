@@ -79,13 +79,27 @@ def is_semidefinite(rows: list[Sparse], deadline: Deadline) -> bool:
     """Whether the matrix is symmetric with no negative eigenvalue."""
     if any(rows[j].get(i) != value for i, row in enumerate(rows) for j, value in row.items()):
         return False
-    _, labels = connected_components(_pattern(rows), directed=False)
-    blocks = (_dense([rows[i] for i in block], block) for block in _groups(labels).values())
+    blocks = (_dense([rows[i] for i in block], block) for block in diagonal_blocks(rows))
     doubtful = (block.tolist() for block in blocks if not _clearly_definite(block))
     return all(
         worker.call(_no_negative_root, block, deadline=deadline, large=len(block) > 40)
         for block in doubtful
     )
+
+
+def diagonal_blocks(rows: list[Sparse]) -> Iterable[list[int]]:
+    """The indices of each block of a symmetric matrix that no entry joins to another."""
+    return _groups(connected_components(_pattern(rows), directed=False)[1]).values()
+
+
+def require_coupled(equations: int) -> None:
+    """Refuse a block past the stated size."""
+    if equations > MOST_COUPLED:
+        raise InputError(
+            f"This problem is too large for exact arithmetic: {equations:,} of its equations must "
+            f"be solved together, and the limit is {MOST_COUPLED:,}. The floating-point "
+            "certificate has no such limit."
+        )
 
 
 @np.errstate(all="ignore")
@@ -140,10 +154,5 @@ def _groups(labels: np.ndarray) -> dict[int, list[int]]:
 
 
 def _dense(rows: list[Sparse], columns: list[int]) -> fmpq_mat:
-    if len(rows) > MOST_COUPLED:
-        raise InputError(
-            f"This problem is too large for exact arithmetic: {len(rows):,} of its equations must "
-            f"be solved together, and the limit is {MOST_COUPLED:,}. The floating-point "
-            "certificate has no such limit."
-        )
+    require_coupled(len(rows))
     return fmpq_mat([[row.get(j, ZERO) for j in columns] for row in rows])

@@ -1,0 +1,119 @@
+"""Whether the problem in a checked proof is that of a model's own file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from svmqp import verify
+from svmqp.core.arrays import dense
+from svmqp.lp.model import LinearProgram
+from svmqp.proof import program, svm
+from svmqp.proof.text import Json, data_rows, datum
+from svmqp.svm.data import Data
+from svmqp.svm.models import KernelDual
+from svmqp.verify import brief, require
+
+if TYPE_CHECKING:
+    from svmqp.learn.svc import SVC
+
+
+def require_lp(proofs: list[Json], lp: LinearProgram) -> None:
+    """Raise ``ProofError`` unless the one proof has the LP's every name and number."""
+    require(len(proofs) == 1, "it holds several problems, and an LP is one")
+    _require_equal(proofs[0]["problem"], program.statement(lp._program), "the problem")
+
+
+def require_classifier(proofs: list[Json], svc: SVC) -> None:
+    """Raise ``ProofError`` unless each of the model's functions is optimal for its proof's problem.
+
+    A model keeps only its support vectors, so no other sample can be compared.
+    """
+    machine = svc._fitted
+    require(
+        len(proofs) == len(machine.b),
+        f"it holds {len(proofs):,} problems, and the model {len(machine.b):,}",
+    )
+    for p, proof in enumerate(proofs):
+        problem, name = proof["problem"], machine.scheme.name(p)
+        require(problem["kind"] == "svm", "it is not of an SVM")
+        samples = problem["samples"]
+        settings = {"kernel": svm.kernel_statement(machine.kernel), "bias": bool(svc.bias)}
+        if len({sample["y"] for sample in samples.values()}) > 1:  # else no C changes the optimum
+            settings["C"] = datum(svc.C)
+        _require_equal({key: problem[key] for key in settings}, settings, name)
+        weighty = sum(Decimal(sample["weight"]) > 0 for sample in samples.values())
+        require(weighty == machine.records[p].samples, f"{name} has another number of samples")
+        beta = machine.beta[[p]]
+        rows = list(map(str, machine.support[beta.indices]))
+        require(samples.keys() >= set(rows), f"a support vector of {name} is missing")
+        if machine.vectors is not None:
+            for row, x in zip(rows, data_rows(machine.vectors[beta.indices]), strict=True):
+                _require_equal(samples[row]["x"], x, f"the sample {row} of {name}")
+        data, own = _data(problem, svc), dict(zip(rows, beta.data, strict=True))
+        certificate = KernelDual._of(data).certify(
+            alpha=data.y * [own.get(row, 0.0) for row in samples],
+            w=None if machine.w is None else machine.w[p],
+            b=machine.b[p],
+            tol=max(svc.tol, svm.WIDE),
+        )
+        require(certificate.ok, f"the model's function for {name} is not that problem's optimum")
+
+
+def _data(problem: Json, svc: SVC) -> Data:
+    """The proof's problem in floats, with the model's kernel."""
+    samples, machine = problem["samples"].values(), svc._fitted
+    given = machine.vectors is None
+    names = problem["samples"] if given else {j for sample in samples for j in sample["x"]}
+    d = len(names) if given else machine.shape[1]
+    known = given or all(
+        j.isdecimal() and len(j) < 19 and j == str(int(j)) and int(j) < d for j in names
+    )
+    require(known, "a sample has a feature that the model lacks")
+    place = {j: at if given else int(j) for at, j in enumerate(names)}
+    entries = (
+        [float(value) for sample in samples for value in sample["x"].values()],
+        [place[j] for sample in samples for j in sample["x"]],
+        np.cumsum([0, *(len(sample["x"]) for sample in samples)]),
+    )
+    X = sparse.csr_array(entries, shape=(len(samples), d)).sorted_indices()
+    return Data.labelled(
+        np.array([sample["y"] == "1" for sample in samples]),
+        problem["bias"],
+        X=X if sparse.issparse(machine.vectors) else dense(X),
+        kernel=machine.kernel,
+        C=float(problem["C"] or "inf"),
+        weight=np.array([float(sample["weight"]) for sample in samples]),
+        index=pd.Index(list(problem["samples"])),
+        classes=np.array([-1, 1]),
+    )
+
+
+def _require_equal(stated: Any, own: Any, where: str) -> None:
+    for difference in _differences(stated, own, where):
+        raise verify.ProofError(difference)
+
+
+def _differences(stated: Any, own: Any, where: str) -> Iterator[str]:
+    """Numbers are compared by value, so that 1 is 1.0."""
+    if isinstance(stated, dict) and isinstance(own, dict):
+        for key in own | stated:
+            if key in stated and key in own:
+                yield from _differences(stated[key], own[key], f"{where}, {brief(key)}")
+            else:
+                yield f"in {where}, only the {'model' if key in own else 'proof'} has {brief(key)}"
+    elif _value(stated) != _value(own):
+        yield f"in {where}, the proof has {_shown(stated)} and the model {_shown(own)}"
+
+
+def _value(item: Any) -> Any:
+    return Decimal(item) if isinstance(item, str) and verify.DECIMAL.fullmatch(item) else item
+
+
+def _shown(item: Any) -> str:
+    return "none" if item is None else str(item)
