@@ -21,7 +21,8 @@ autodoc_preserve_defaults = True
 
 RESULTS = """Audit CPath Certificate Dual LPSolution LeaveOneOut PerceptronRun Results
 SVMSolution Sensitivity Solution Task ValueCurve"""
-MANUAL = "svm lp your-own-model solutions certificate exact derivations classifier model-selection"
+MANUAL = "svm lp your-own-model solutions certificate exact proofs derivations classifier"
+MANUAL += " model-selection"
 CONTENTS = {
     "Course": ["notebooks/*"],
     "Manual": [
