@@ -4,42 +4,113 @@ from __future__ import annotations
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from svmqp.core.arrays import Mask
+from svmqp.core.arrays import EPS, Array, Mask
+from svmqp.core.deadline import Deadline
 from svmqp.core.definite import is_definite, least_eigenpair, unit_diagonal
 from svmqp.core.typeset import listing
 from svmqp.errors import InputError
-from svmqp.frontend.parts import Affine, Parts
+from svmqp.exact.linear import is_semidefinite
+from svmqp.exact.numbers import sparse_rows
+from svmqp.exact.program import MOST_NONZEROS
+from svmqp.frontend.objective import Objective, statements
+from svmqp.frontend.parts import Affine, Parts, Square
 
-# With a unit diagonal, an eigenvalue above minus this share of the norm is taken for rounding.
-_ROUNDING = 1e-13
+# With a unit diagonal, how far below 0 rounding can put an eigenvalue, as a share of the norm:
+_DOUBLE = 1e-13
+_SINGLE = 4 * float(np.finfo(np.float32).eps)
+_DECIMAL = 1e-4  # the most that is put down to a fixed number of decimal places
+_PLACES = range(8, 13)
+_MOST_EXACT = 40  # the largest singular block that is tested in rational arithmetic
 _MOST_DENSE = 2_000  # the largest matrix whose least eigenvalue is computed for a message
 
 
-def require_semidefinite(parts: Parts, P: sparse.csr_array) -> None:
-    """Raise unless the Hessian ``P`` curves up for a minimum, or down for a maximum."""
-    used = np.flatnonzero(np.diff(P.indptr))
-    convex = (-1 if parts.maximize else 1) * P[used][:, used]
-    if _is_semidefinite(convex):
-        return
-    shape, sign = ("concave", "positive") if parts.maximize else ("convex", "negative")
-    eigenvalue = f"a {sign} eigenvalue"
+def convex_objective(parts: Parts) -> tuple[Objective, sparse.csr_array | None, tuple[str, ...]]:
+    """The objective, the semidefinite Hessian to solve it with, and what that takes on trust."""
+    sense, shape = (-1, "concave") if parts.maximize else (1, "convex")
+    atoms = listing(dict.fromkeys(square.atom for square in parts.squares))
+    matrix = f"the matrix of the objective's quadratic part ({atoms})"
+    for objective in statements(parts):
+        if (P := objective.P) is None:
+            return objective, P, ()
+        entries, diagonal = np.diff(P.indptr), sense * P.diagonal()
+        if (diagonal[entries > 0] <= 0).any():
+            continue
+        coupled = np.flatnonzero(entries > 1)
+        shift = _least_shift(sense * P[coupled][:, coupled], parts.squares) if coupled.size else 0
+        if shift == 0:
+            return objective, P, ()
+        if shift is None:
+            assumed = (
+                f"The objective is taken to be {shape}: {matrix} is semidefinite to within "
+                "rounding, but too near singular to prove it."
+            )
+            return objective, P, (assumed,)
+        if shift < np.inf:
+            repair = sparse.diags_array(shift * P.diagonal() * (entries > 1))
+            assumed = (
+                f"The objective was repaired to be {shape}: {matrix} was indefinite by no more "
+                f"than the rounding of its data, so its diagonal was scaled by 1 + {shift:.2g}."
+            )
+            return objective, sparse.csr_array(P + repair), (assumed,)
+    assert P is not None
+    used = np.flatnonzero(entries)
+    eigenvalue = f"a {'positive' if parts.maximize else 'negative'} eigenvalue"
     if used.size <= _MOST_DENSE:
-        least, _ = least_eigenpair(convex.toarray())
-        eigenvalue = f"the eigenvalue {(-least if parts.maximize else least) / 2:.3g}"
+        least, _ = least_eigenpair(sense * P[used][:, used].toarray())
+        eigenvalue = f"the eigenvalue {sense * least / 2:.3g}"
     raise InputError(
-        f"The objective is not {shape}: the matrix of its quadratic part "
-        f"({listing(dict.fromkeys(square.atom for square in parts.squares))}) has {eigenvalue}, so "
-        "no answer could be certified. Check the signs; if the cause is rounded data, move the "
-        "diagonal by that much."
+        f"The objective is not {shape}: the matrix of its quadratic part ({atoms}) has "
+        f"{eigenvalue}, so no answer could be certified. Check the signs; if the cause is rounded "
+        "data, move the diagonal by that much."
     )
 
 
-def _is_semidefinite(P: sparse.csr_array) -> bool:
-    if (P.diagonal() <= 0).any():  # every row has an entry
-        return False
+def _least_shift(P: sparse.csr_array, squares: list[Square]) -> float | None:
+    """The share of its positive diagonal that ``P`` lacks to be semidefinite, to within a tenth.
+
+    It is 0 only if that is proved, None if double precision cannot tell, and infinite if rounding
+    cannot explain it.
+    """
     unit = unit_diagonal(P)
-    return is_definite(unit, _ROUNDING * abs(unit).sum(axis=1).max())
+    norm = abs(unit).sum(axis=1).max()
+    n = int(np.bincount(connected_components(P, directed=False)[1]).max())
+    error = 2 * n * (n + 6) * EPS  # bounds that of Cholesky's method, on blocks of up to n rows
+    if is_definite(unit, -error):
+        return 0.0
+    if is_definite(unit, low := _DOUBLE * norm):
+        return 0.0 if _is_exactly_semidefinite(P, n) else None
+    decimal = min(_decimal_rounding(squares, P.diagonal()), _DECIMAL * norm)
+    if not is_definite(unit, high := max(_SINGLE * norm, decimal)):
+        return np.inf
+    while high > 1.04 * low:
+        middle = np.sqrt(low * high)
+        low, high = (low, middle) if is_definite(unit, middle) else (middle, high)
+    return float(high + 2 * error)
+
+
+def _is_exactly_semidefinite(P: sparse.csr_array, largest_block: int) -> bool:
+    """Whether rational arithmetic proves it quickly: by diagonal dominance, or on small blocks."""
+    nearly_dominant = (abs(P).sum(axis=1) <= 2.001 * P.diagonal()).all()
+    if P.nnz > MOST_NONZEROS or not (nearly_dominant or largest_block <= _MOST_EXACT):
+        return False
+    rows = sparse_rows(P)
+    if all(sum(map(abs, row.values())) <= 2 * row[i] for i, row in enumerate(rows)):
+        return True
+    return largest_block <= _MOST_EXACT and is_semidefinite(rows, Deadline())
+
+
+def _decimal_rounding(squares: list[Square], diagonal: Array) -> float:
+    """How far matrices that were cut to some decimal places can move an eigenvalue, once scaled."""
+    step = 0.0
+    for square in squares:
+        if square.weight and square.Q.nnz:
+            given = square.Q.data / square.weight
+            fits = [np.allclose(given.round(d), given, 4 * EPS, 0) for d in range(_PLACES.stop)]
+            if any(fits) and (places := fits.index(True)) in _PLACES:
+                step += abs(square.weight) * 10.0**-places
+    return step * (1 / diagonal).sum()
 
 
 def require_tight(parts: Parts) -> None:

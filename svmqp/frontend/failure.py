@@ -33,9 +33,8 @@ def explain(model: Model, proof: Proof, deadline: Deadline) -> InfeasibleError |
     model.confirm(proof.x)
     model.confirm(proof.x + proof.ray)
     moving = listing(map(program.column_name, np.flatnonzero(proof.ray[:n])))
-    return unbounded_error(
-        program,
-        proof,
+    message = (
         "The problem is unbounded: the objective improves without end along the ray in .proof, "
-        f"which moves {moving}. Add the missing limit.",
+        f"which moves {moving}. Add the missing limit."
     )
+    return unbounded_error(program, proof, " ".join([message, *model.assumptions]))

@@ -22,8 +22,13 @@ from svmqp.qp.program import Point, Program
 
 
 def is_affine_atom(e: cp.Expression) -> bool:
-    """Whether the atom is linear in each of its arguments."""
-    return isinstance(e, AffAtom)
+    """Whether the atom is linear in each of its arguments. A user's subclass need not be."""
+    return isinstance(e, AffAtom) and is_cvxpy_atom(e)
+
+
+def is_cvxpy_atom(e: cp.Expression) -> bool:
+    """Whether ``e`` is one of cvxpy's own atoms, whose value is ``numeric`` of its arguments'."""
+    return type(e).__module__.startswith("cvxpy.atoms.")
 
 
 def solve_with(problem: cp.Problem, backend: Callable[[Program], Point]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -12,12 +12,13 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from svmqp.core.arrays import Array, Mask, tidied
+from svmqp.core.arrays import Array, Mask
 from svmqp.core.typeset import listing
 from svmqp.errors import InputError
 from svmqp.frontend import convexity
 from svmqp.frontend.comparison import Original
-from svmqp.frontend.parts import Affine, AffineRows, Auxiliary, Block, Parts, Square, numbered
+from svmqp.frontend.objective import Objective
+from svmqp.frontend.parts import Affine, AffineRows, Auxiliary, Block, Parts, numbered
 from svmqp.frontend.reading import read
 from svmqp.qp.program import Program
 
@@ -27,7 +28,8 @@ class Model:
     """``program``, whose ``columns`` and ``rows`` are the user's and then the auxiliary ones.
 
     For each row, ``senses`` has "<=", ">=" or "==", and ``is_bound`` says whether it is a
-    variable's bound, written as a constraint. ``assumptions`` go into each of its certificates.
+    variable's bound, written as a constraint. ``objective`` is the program's before any repair, and
+    ``assumptions`` go into each of its certificates.
     """
 
     program: Program
@@ -36,17 +38,16 @@ class Model:
     senses: Any
     is_bound: Mask
     auxiliaries: list[Auxiliary]
+    objective: Objective
+    assumptions: tuple[str, ...]
     original: Original
-    assumptions: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, problem: Any) -> Model:
         """Raises ``InputError`` unless ``problem`` is a continuous LP or convex QP."""
         parts = read(problem)
         n = parts.lower.size
-        P = _hessian(parts.squares, n)
-        if P is not None:
-            convexity.require_semidefinite(parts, P)
+        objective, P, assumptions = convexity.convex_objective(parts)
         convexity.require_tight(parts)
         lower, upper = parts.lower.copy(), parts.upper.copy()
         relations = parts.relations + _auxiliary_rows(parts, lower, upper)
@@ -61,14 +62,14 @@ class Model:
         senses = np.repeat(np.array([r.sense for r in relations], dtype="U2"), sizes)
         rhs = -np.concatenate([np.zeros(0)] + [r.left.k for r in relations]) + 0.0
         program = Program(
-            parts.objective.M.toarray().ravel(),
+            objective.c,
             sparse.vstack([sparse.csr_array((0, n))] + [r.left.M for r in relations], format="csr"),
             np.where(senses == "<=", -np.inf, rhs),
             np.where(senses == ">=", np.inf, rhs),
             lower,
             upper,
             P,
-            float(parts.objective.k[0]),
+            objective.offset,
             parts.maximize,
             tuple(name for block in rows for name in block.names()),
             tuple(name for block in parts.columns for name in block.names()),
@@ -78,19 +79,35 @@ class Model:
         is_bound = np.repeat(np.array([r.is_bound for r in relations], dtype=bool), sizes)
         index = _Index(rows, "constraint")
         original = Original(problem, parts.columns, list(map(index.find, problem.constraints)))
-        model = cls(program, parts.columns, rows, senses, is_bound, parts.auxiliaries, original)
+        model = cls(
+            program,
+            parts.columns,
+            rows,
+            senses,
+            is_bound,
+            parts.auxiliaries,
+            objective,
+            assumptions,
+            original,
+        )
         for x in original.random_points():
-            model.confirm(x)
+            model._compare(x)
         return model
 
     @np.errstate(all="ignore")
     def confirm(self, x: Array) -> None:
-        """Raise ``InputError`` unless the program and the user's expressions agree at ``x``."""
+        """Raise ``InputError`` unless the program is the user's problem at the answer ``x``."""
+        self._compare(x)
+        if self.objective.expanded:
+            self.objective.require_accuracy(self.tightened(x, Affine.at))
+
+    @np.errstate(all="ignore")
+    def _compare(self, x: Array) -> None:
         x = self.tightened(self.original.signed(x), lambda affine, x: affine.M @ x + affine.k)
-        A = self.program.A
-        auxiliary = np.diff(A[:, self.own_shape[1] :].indptr) > 0
-        auxiliary[: self.own_shape[0]] = False
-        self.original.require_agreement(self.program, x, auxiliary)
+        m, n = self.own_shape
+        auxiliary = np.diff(self.program.A[:, n:].indptr) > 0  # and not the rows of symmetry
+        auxiliary[:m] = False
+        self.original.require_agreement(replace(self.program, P=self.objective.P), x, auxiliary)
 
     @cached_property
     def own_shape(self) -> tuple[int, int]:
@@ -157,26 +174,6 @@ class _Index:
                 f"that the problem holds, or a name: {listing(self._by_name) or 'it has none'}."
             )
         return block
-
-
-def _hessian(squares: list[Square], n: int) -> sparse.csr_array | None:
-    """``P`` such that the squares add up to ``x'Px/2``; None if that is 0."""
-    if not squares:
-        return None
-    entries = [(square.columns, square.Q.tocoo()) for square in squares]
-    i, j, data = (
-        np.concatenate(part)
-        for part in zip(*((v[Q.row], v[Q.col], Q.data) for v, Q in entries), strict=True)
-    )
-    half = sparse.csr_array((data, (i, j)), shape=(n, n))
-    if half.nnz < data.size:  # some entries were added up
-        terms, counts = (sparse.csr_array((v, (i, j)), (n, n)).data for v in (abs(data), 1 + 0 * i))
-        half.data = np.where(counts > 1, tidied(half.data, terms), half.data)
-    P = sparse.csr_array(half + half.T)
-    if not np.isfinite(P.data).all():
-        raise InputError("The objective's quadratic part overflows; rescale it.")
-    P.eliminate_zeros()
-    return P if P.nnz else None
 
 
 def _auxiliary_rows(parts: Parts, lower: Array, upper: Array) -> list[AffineRows]:

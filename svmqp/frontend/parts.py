@@ -117,12 +117,16 @@ class Square:
     """The term ``v'Qv`` of the objective, where ``v = x[columns]``.
 
     ``sign`` is +1 if ``v`` is known to be non-negative, -1 if non-positive, and otherwise 0.
+    For a ``quad_form``, ``Q`` is ``weight`` times the user's matrix. For a product, it is
+    multiplied out from the ``factors`` ``U, W, V`` of ``(U x)' W (V x)``.
     """
 
     atom: str
     columns: Indices
     Q: sparse.csr_array
     sign: int
+    weight: float = 0.0
+    factors: tuple[sparse.csr_array, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
@@ -10,7 +11,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from svmqp.core.arrays import Indices
+from svmqp.core.arrays import Array
 from svmqp.errors import InputError
 from svmqp.frontend import trees
 from svmqp.frontend.parts import (
@@ -66,6 +67,17 @@ def _variables(problem: Any) -> list[cp.Variable]:
         raise InputError("The problem has no variables.")
     if any(leaf.is_complex() for leaf in problem.constants() + problem.parameters()):
         raise InputError("The problem has complex numbers, so it is not a real LP or QP.")
+    if type(problem.objective) not in (cp.Minimize, cp.Maximize):
+        raise InputError(
+            f"The objective is a {type(problem.objective).__name__}. Only cvxpy's own Minimize "
+            "and Maximize are supported."
+        )
+    copies = Counter((v.id, v.name(), v.shape) for v in problem.variables())
+    if twice := [name for (_, name, _), count in copies.items() if count > 1]:
+        raise InputError(
+            f"Two variables have the name {twice[0]} and the same id, so it is unclear whether "
+            "they are one. Pickle or copy a problem whole, and not in parts."
+        )
     return list(problem.variables())
 
 
@@ -101,7 +113,7 @@ class _Matrices:
         self, variables: list[cp.Variable], rewriter: trees.Rewriter, roots: list[cp.Expression]
     ) -> None:
         self._placeholders = rewriter.placeholders
-        wanted = roots + [placeholder.v for placeholder in self._placeholders]
+        wanted = roots + [e for placeholder in self._placeholders for e in placeholder.args]
         for auxiliary in rewriter.auxiliaries:
             wanted += [e for _, e, _ in auxiliary.pieces]
             wanted += [] if auxiliary.argument is None else [auxiliary.argument]
@@ -134,10 +146,22 @@ class _Matrices:
         if not np.isfinite(np.r_[weights, affine.k]).all():
             raise _not_finite("the objective")
         for held, weight in zip(self._placeholders, np.split(weights, self._ends), strict=False):
-            columns: Indices = self.linear(held.v, held.atom).M.indices
-            Q = sparse.diags_array(weight, format="csr") if held.Q is None else weight[0] * held.Q
-            squares.append(Square(held.atom, columns, Q, held.sign))
+            squares.append(self._square(held, weight))
         return affine, squares
+
+    def _square(self, held: trees.Placeholder, weight: Array) -> Square:
+        U, *others = (self.linear(arg, held.atom).M for arg in held.args)
+        if held.Q is not None:
+            return Square(held.atom, U.indices, weight[0] * held.Q, held.sign, weight[0])
+        if held.pairs is None:
+            return Square(held.atom, U.indices, sparse.diags_array(weight, format="csr"), held.sign)
+        (V,), weight = others, weight.reshape(held.variable.shape, order="F")
+        i, j = (side[weight != 0] for side in held.pairs)
+        data = np.repeat(weight[weight != 0], i.shape[1])
+        W = sparse.csr_array((data, (i.ravel(), j.ravel())), (U.shape[0], V.shape[0]))
+        columns = np.union1d(U.indices, V.indices)
+        Q = trees.multiplied(U[:, columns], W, V[:, columns])
+        return Square(held.atom, columns, Q, held.sign, factors=(U, W, V))
 
     def _span(self, e: cp.Expression) -> slice:
         return slice(self._start[id(e)], self._start[id(e)] + e.size)

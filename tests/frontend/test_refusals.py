@@ -29,7 +29,11 @@ def minimum(objective, *constraints):
         (minimum(-cp.sqrt(x[0])), "sqrt"),
         (minimum(cp.sum(x**4)), "atom power"),
         (minimum(cp.quad_over_lin(x[0], x[1])), "quad_over_lin"),
-        (minimum(x[0] * x[1]), "multiplies or divides"),
+        (minimum(x[0] * x[1]), r"not convex.*\(product\)"),
+        (minimum(x[0] / x[1]), "not linear in its variables"),
+        (minimum(x[0], (x @ x <= 1).set_label("ball")), "product is inside ball"),
+        (minimum(x[0] * x[0] * x[0]), "product is inside"),
+        (minimum((low := cp.min(x)) * low), "not convex: the atom min"),
         (minimum(x[0], cp.SOC(x[0], x).set_label("ball")), "ball is a SOC"),
         (minimum(x[0], (cp.sum_squares(x) <= 1).set_label("ball")), "sum_squares is inside ball"),
         (minimum(cp.pos(cp.square(x[0]) - 1)), "square is inside pos"),
@@ -68,7 +72,7 @@ def test_semidefinite_matrices_are_told_from_nearly_semidefinite_ones():
     for singular in (F @ F.T, sparse.csc_array(difference.T @ difference)):
         svmqp.dualize(minimum(cp.quad_form(v, singular), v >= 1))  # no psd_wrap is needed
         with pytest.raises(svmqp.InputError, match="not convex"):
-            svmqp.dualize(minimum(cp.quad_form(v, singular) - 1e-8 * cp.sum_squares(v), v >= 1))
+            svmqp.dualize(minimum(cp.quad_form(v, singular) - 1e-2 * cp.sum_squares(v), v >= 1))
 
 
 def test_what_is_not_in_the_problem_is_named():

@@ -5,17 +5,19 @@ rule then gives the matrices of all of them together. Curvature is not asked of 
 ``psd_wrap``: ``convexity`` tests it on the matrices.
 """
 
-from svmqp.frontend.trees.atoms import AuxiliaryVariable, Rewriter
+from svmqp.frontend.trees.atoms import AuxiliaryVariable, Placeholder, Rewriter
 from svmqp.frontend.trees.evaluation import Tape
 from svmqp.frontend.trees.leaves import bounds, held_value, orientation
-from svmqp.frontend.trees.matrices import matrices
+from svmqp.frontend.trees.matrices import matrices, multiplied
 
 __all__ = [
     "AuxiliaryVariable",
+    "Placeholder",
     "Rewriter",
     "Tape",
     "bounds",
     "held_value",
     "matrices",
+    "multiplied",
     "orientation",
 ]

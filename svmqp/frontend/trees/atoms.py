@@ -15,13 +15,14 @@ from scipy import sparse
 from svmqp.core.arrays import Indices, as_matrix
 from svmqp.errors import InputError
 from svmqp.frontend.internals import is_affine_atom
-from svmqp.frontend.trees.constants import constant, require_divisor
-from svmqp.frontend.trees.kinds import kind, owners, positions
+from svmqp.frontend.trees.constants import as_dense, constant, require_divisor
+from svmqp.frontend.trees.kinds import brief, kind, owners, positions
 from svmqp.frontend.trees.leaves import is_selection
+from svmqp.frontend.trees.products import alike, cores, pairs, replaced
 
 SUPPORTED = (
     "affine expressions; abs, pos, neg, maximum, minimum, max, min, norm1, norm_inf, sum_largest "
-    "and cummax; and, in the objective, sum_squares, square, quad_form and huber"
+    "and cummax; and, in the objective, sum_squares, square, quad_form, huber and products"
 )
 _QUADRATICS = {"power": "square", "quad_over_lin": "sum_squares", "quad_form": "quad_form"}
 
@@ -43,13 +44,18 @@ class AuxiliaryVariable:
 
 @dataclass(frozen=True, eq=False)
 class Placeholder:
-    """A variable that holds the place of ``v'Qv`` or, if ``Q`` is None, of each square of ``v``."""
+    """A variable that holds the place of a quadratic atom.
+
+    With one argument ``v``, that is ``v'Qv`` or, if ``Q`` is None, each square of ``v``. With two,
+    it is their product, in which the entries ``pairs`` meet.
+    """
 
     variable: cp.Variable
     atom: str
-    v: cp.Expression
-    Q: sparse.csr_array | None
-    sign: int
+    args: list[cp.Expression]
+    Q: sparse.csr_array | None = None
+    sign: int = 0
+    pairs: tuple[Indices, Indices] | None = None
 
 
 class Rewriter:
@@ -72,16 +78,17 @@ class Rewriter:
     def _rewrite(self, e: cp.Expression) -> cp.Expression:
         if e.is_constant():
             return cp.Constant(constant(e))
-        if kind(e) == "wrap":  # a claim that nothing has checked
+        if kind(e) == "wrap":  # a claim that nothing has checked, or a real number's own value
             return self.affine(e.args[0])
         if rule := getattr(self, f"_atom_{kind(e)}", None):
             return rule(e)
         if not is_affine_atom(e):
             raise _refusal(e)
         if not (e.is_atom_convex() and e.is_atom_concave()):
+            if kind(e) in ("multiply", "matmul"):
+                return self._product(e)
             raise InputError(
-                f"{_brief(e)} multiplies or divides variables by variables. Write a convex "
-                "quadratic with sum_squares, square or quad_form."
+                f"{brief(e)} is not linear in its variables, so this is not an LP or a QP."
             )
         require_divisor(e)
         args = [self.affine(arg) for arg in e.args]
@@ -170,6 +177,8 @@ class Rewriter:
     ) -> tuple[AuxiliaryVariable, Any, Any]:
         """A variable for ``how.accumulate``, its argument, and the index of each entry's last."""
         v = self.affine(e.args[0])
+        if isinstance(e.axis, tuple):
+            raise InputError(f"{brief(e)} runs along several axes. Give it one.")
         v, axis = (cp.vec(v, order="C"), 0) if e.axis is None or v.ndim == 0 else (v, e.axis)
         auxiliary = self._auxiliary(e, kind(e), sense, v.shape, nonneg=v.is_nonneg())
         auxiliary.argument = v
@@ -190,15 +199,28 @@ class Rewriter:
         return cp.reshape(t, e.shape, order="F")
 
     def _quadratic(self, e: cp.Expression, arg: cp.Expression, Q: Any = None) -> cp.Variable:
-        """All but a plain variable is given a name, ``r = A x - b``: ``A'A`` is never formed."""
         v = self.affine(arg)
         sign = 0 if Q is not None else int(v.is_nonneg()) - int(v.is_nonpos())
-        if not is_selection(v):
-            auxiliary = self._auxiliary(e, "residual", "==", v.shape)
-            auxiliary.pieces.append(("", v, positions(v.shape)))
-            v = auxiliary.variable
         variable = cp.Variable(v.shape if Q is None else (), nonneg=Q is None)
-        self.placeholders.append(Placeholder(variable, _QUADRATICS[kind(e)], v, Q, sign))
+        args = [self._residual(e, v)]
+        self.placeholders.append(Placeholder(variable, _QUADRATICS[kind(e)], args, Q, sign))
+        return variable
+
+    def _residual(self, e: cp.Expression, v: cp.Expression) -> cp.Expression:
+        """All but a plain variable is given a name, ``r = A x - b``: ``A'A`` is never formed."""
+        if is_selection(v):
+            return v
+        auxiliary = self._auxiliary(e, "residual", "==", v.shape)
+        auxiliary.pieces.append(("", v, positions(v.shape)))
+        return auxiliary.variable
+
+    def _product(self, e: cp.Expression) -> cp.Variable:
+        inner = cores(*e.args)
+        first = self._residual(e, self.affine(inner[0]))
+        second = first if alike(*inner) else self._residual(e, self.affine(inner[1]))
+        args = list(map(self.affine, map(replaced, e.args, inner, (first, second))))
+        variable = cp.Variable(e.shape)
+        self.placeholders.append(Placeholder(variable, "product", args, pairs=pairs(e)))
         return variable
 
     def _atom_power(self, e: cp.Expression) -> cp.Expression:
@@ -212,8 +234,8 @@ class Rewriter:
     def _atom_quad_over_lin(self, e: cp.Expression) -> cp.Expression:
         if not e.args[1].is_constant():
             raise _refusal(e)
-        if not (divisor := np.asarray(constant(e.args[1])).item()) > 0:
-            raise InputError(f"{_brief(e)} divides by {divisor:g}, which must be greater than 0.")
+        if not (divisor := as_dense(constant(e.args[1])).item()) > 0:
+            raise InputError(f"{brief(e)} divides by {divisor:g}, which must be greater than 0.")
         return cp.sum(self._quadratic(e, e.args[0]), e.axis, e.keepdims) / divisor
 
     def _atom_quad_form(self, e: cp.Expression) -> cp.Expression:
@@ -248,13 +270,8 @@ def _spelt(e: cp.Expression) -> str:
     return kind(e) or type(e).__name__.removesuffix("Approx").removesuffix("Atom").lower()
 
 
-def _brief(e: cp.Expression) -> str:
-    text = " ".join(str(e).split())
-    return text if len(text) <= 60 else f"{text[:57]}..."
-
-
 def _refusal(e: cp.Expression) -> InputError:
     return InputError(
-        f"The atom {_spelt(e)}, in {_brief(e)}, is not supported: svmqp takes LPs and convex QPs, "
+        f"The atom {_spelt(e)}, in {brief(e)}, is not supported: svmqp takes LPs and convex QPs, "
         f"made of {SUPPORTED}."
     )

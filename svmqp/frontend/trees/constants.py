@@ -15,41 +15,64 @@ from scipy import sparse
 
 from svmqp.core.arrays import Array, dense, tidied
 from svmqp.errors import InputError
-from svmqp.frontend.internals import is_affine_atom
-from svmqp.frontend.trees.kinds import kind
+from svmqp.frontend.internals import is_affine_atom, is_cvxpy_atom
+from svmqp.frontend.trees.kinds import brief, kind
+
+_TAKE_SPARSE = {"negate", "multiply", "matmul", "index", "sum", "wrap", "quad_form"}
 
 
 @np.errstate(all="ignore")  # the reader names whatever is not finite
 def constant(e: cp.Expression) -> Any:
     """The value that a constant expression has now."""
-    if unset := [p.name() for p in e.parameters() if p.value is None]:
-        raise InputError(f"The parameter {unset[0]} has no value. Set its .value first.")
     given: list[Any] = []
-    terms, value = _terms(e, given), e.value
-    if sparse.issparse(value):  # it may be vast
-        return value
-    if len(given) > 1:
-        value = tidied_unless_given(np.asarray(value, np.float64), as_dense(terms), given)
-    return np.reshape(value, e.shape)  # the value of upper_tri lacks an axis that its shape has
+    value, terms = _evaluated(e, given)
+    if len(given) > 1 and not sparse.issparse(value):  # a sparse one may be vast
+        return tidied_unless_given(value, as_dense(terms), given)
+    return value
 
 
 def leaf_value(e: cp.Expression) -> Any:
-    """The value of a constant expression that is taken whole."""
-    return shaped(e, e.value)
+    """The value of a constant expression that is not an affine atom."""
+    if not e.size:
+        return np.zeros(e.shape)
+    if is_cvxpy_atom(e):
+        return applied(e, [_evaluated(arg, [])[0] for arg in e.args])
+    # cvxpy warns if a parameter with a sparsity pattern is asked for its plain value
+    value = e.value if getattr(e, "sparse_idx", None) is None else e.value_sparse
+    if value is None:
+        name = next((p for p in e.parameters() if p is e or p.value is None), e).name()
+        raise InputError(f"The parameter {name} has no value. Set its .value first.")
+    return _shaped(e, value).astype(np.float64, copy=False)
 
 
-def shaped(e: cp.Expression, value: Any) -> Any:
+def applied(e: cp.Expression, values: list[Any]) -> Any:
+    """cvxpy's value of the atom ``e``, for these values of its arguments.
+
+    Few atoms take sparse matrices, and some misread them, so the rest are given arrays.
+    """
+    are_sparse = list(map(sparse.issparse, values))
+    if any(are_sparse) and not (all(are_sparse) if kind(e) == "add" else kind(e) in _TAKE_SPARSE):
+        values = list(map(as_dense, values))
+    try:
+        return _shaped(e, e.numeric(values))
+    except (ValueError, TypeError, IndexError, NotImplementedError) as error:
+        raise InputError(f"cvxpy cannot evaluate {brief(e)}: {error}") from None
+
+
+def _shaped(e: cp.Expression, value: Any) -> Any:
     """``value`` in the shape of ``e``. That of ``upper_tri``, for one, lacks an axis."""
-    if sparse.issparse(value) and value.shape == e.shape:
-        return value
+    if sparse.issparse(value) and value.shape == e.shape and e.ndim == 2:
+        return sparse.csr_array(value)
     value = np.asarray(as_dense(value))
-    return value if value.shape == e.shape else value.reshape(e.shape, order="F")
+    if value.shape != e.shape and value.squeeze().shape != tuple(n for n in e.shape if n != 1):
+        raise ValueError(f"its value has the shape {value.shape}, and not {e.shape}")
+    return value.reshape(e.shape)
 
 
 def require_divisor(e: cp.Expression) -> None:
     """Raise if ``e`` divides by zero."""
     if kind(e) == "divide" and not np.all(as_dense(constant(e.args[1]))):
-        raise InputError(f"There is a division by zero: the divisor is {str(e.args[1])[:60]}.")
+        raise InputError(f"There is a division by zero: the divisor is {brief(e.args[1])}.")
 
 
 def tidied_unless_given(values: Array, terms: Any, given: list[Any]) -> Array:
@@ -67,13 +90,14 @@ def as_dense(value: Any) -> Any:
     return dense(value) if sparse.issparse(value) else value
 
 
-def _terms(e: cp.Expression, given: list[Any]) -> Any:
-    """The size of the terms of a constant expression. The numbers that it uses go in ``given``."""
+def _evaluated(e: cp.Expression, given: list[Any]) -> tuple[Any, Any]:
+    """A constant's value, and the size of its terms. The numbers that it uses go in ``given``."""
     require_divisor(e)
     if not is_affine_atom(e) or not e.size:
-        given.append(abs(e.value))
-        return given[-1]
-    args = [_terms(arg, given) for arg in e.args]
+        given.append(abs(value := leaf_value(e)))
+        return value, given[-1]
+    values, sizes = map(list, zip(*(_evaluated(arg, given) for arg in e.args), strict=True))
     if kind(e) == "divide":
-        args[1] = abs(e.args[1].value)
-    return args[0] if kind(e) == "negate" else e.numeric(args)
+        sizes[1] = abs(values[1])
+    terms = sizes[0] if kind(e) == "negate" else applied(e, sizes)
+    return applied(e, values), terms

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from svmqp.core.arrays import Array
 from svmqp.frontend.internals import is_affine_atom
-from svmqp.frontend.trees.constants import as_dense, leaf_value, shaped
+from svmqp.frontend.trees.constants import applied, as_dense, leaf_value
 from svmqp.frontend.trees.kinds import kind
 
 
@@ -40,7 +40,7 @@ class Tape:
         values = [*point, *self._constants[len(point) :]]
         for k in self._varying:
             e, args = self._nodes[k]
-            values[k] = shaped(e, e.numeric([values[j] for j in args]))
+            values[k] = applied(e, [values[j] for j in args])
         return [np.ravel(as_dense(values[k]), "F") for k in self._roots]
 
     @np.errstate(all="ignore")
@@ -52,20 +52,18 @@ class Tape:
                 size = _terms(e, [sizes[j] for j in args], self._constants[args[-1]])
             elif not sparse.issparse(size := abs(self._constants[k])):
                 size = np.where(np.isinf(size), 0.0, size)  # an infinity is exact
-            sizes.append(shaped(e, size))
+            sizes.append(size)
         return [np.ravel(as_dense(sizes[k]), "F") for k in self._roots]
 
     def _record(self, e: cp.Expression, places: dict[int, int]) -> int:
         if id(e) not in places:
             args, value = [], None
-            if not e.size:
-                value = np.zeros(e.shape)
-            elif e.is_constant() and not is_affine_atom(e):
+            if not e.size or (e.is_constant() and not is_affine_atom(e)):
                 value = leaf_value(e).copy()
             else:
                 args = [self._record(arg, places) for arg in e.args]
                 if e.is_constant():
-                    value = shaped(e, e.numeric([self._constants[j] for j in args]))
+                    value = applied(e, [self._constants[j] for j in args])
             places[id(e)] = len(self._nodes)
             self._nodes.append((e, args))
             self._constants.append(value)
@@ -77,9 +75,7 @@ def _terms(e: cp.Expression, sizes: list[Any], last: Any) -> Any:
     name = kind(e)
     if name in ("divide", "quad_over_lin"):  # a divisor's relative error carries over
         divisor = np.abs(as_dense(last))
-        return as_dense(e.numeric([sizes[0], divisor])) * np.maximum(
-            as_dense(sizes[1]) / divisor, 1
-        )
+        return applied(e, [sizes[0], divisor]) * np.maximum(as_dense(sizes[1]) / divisor, 1)
     if name in ("min", "minimum"):  # any of the arguments may be the least
-        return -e.numeric([-size for size in sizes])
-    return as_dense(sizes[0]) ** 2 if name == "huber" else abs(e.numeric(sizes))
+        return -applied(e, [-size for size in sizes])
+    return as_dense(sizes[0]) ** 2 if name == "huber" else abs(applied(e, sizes))

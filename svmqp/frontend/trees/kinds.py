@@ -26,7 +26,7 @@ def _examples() -> dict[str, list[cp.Expression]]:
         "negate": [-x],
         "rearrange": [X.T, cp.reshape(X, 4, order="F"), *stacks, *repeats],
         "sum": [cp.sum(x)],
-        "wrap": [wrap(X) for wrap in wraps],
+        "wrap": [wrap(X) for wrap in (*wraps, cp.real, cp.conj)],
         "abs": [cp.abs(x)],
         "cummax": [cp.cummax(x)],
         "cumsum": [cp.cumsum(x)],
@@ -51,6 +51,12 @@ _KINDS = {type(atom): name for name, atoms in _examples().items() for atom in at
 def kind(e: cp.Expression) -> str:
     """Our name for the atom's type; empty if there is none. A subclass may mean something else."""
     return _KINDS.get(type(e), "")
+
+
+def brief(e: cp.Expression) -> str:
+    """The expression on one short line, for a message."""
+    text = " ".join(str(e).split())
+    return text if len(text) <= 60 else f"{text[:57]}..."
 
 
 def positions(shape: tuple[int, ...]) -> Indices:

@@ -12,6 +12,12 @@ from svmqp.errors import InputError
 from svmqp.frontend.trees.constants import as_dense, constant
 from svmqp.frontend.trees.kinds import kind
 
+_DISCRETE = {"integer", "boolean"}
+_CONIC = {"PSD", "NSD", "complex", "imag", "hermitian"}
+_LINEAR = {"nonneg", "nonpos", "pos", "neg", "bounds", "symmetric", "diag", "sparsity"}
+# What a subclass of Variable would override to restrict its values.
+_MEANING = ("canonicalize", "domain", "project", "is_nonneg", "is_nonpos", "is_constant")
+
 
 def is_selection(e: cp.Expression) -> bool:
     """Whether ``e`` is a variable, or entries of one."""
@@ -45,21 +51,29 @@ def orientation(constraint: cp.Constraint, name: str) -> tuple[int, str, bool]:
 def bounds(variable: cp.Variable) -> tuple[Array, Array]:
     """The flattened bounds that a variable's attributes give it; raises if it is not continuous."""
     name, has = variable.name(), {k for k, v in variable.attributes.items() if _is_set(v)}
-    if kinds := has & {"integer", "boolean"}:
+    if kinds := has & _DISCRETE:
         raise InputError(
             f"The variable {name} is {min(kinds)}, and an integer program has no shadow prices. "
             "Drop that attribute to study the relaxation."
         )
-    if kinds := has & {"PSD", "NSD", "complex", "imag", "hermitian"}:
+    if kinds := has & _CONIC:
         raise InputError(f"The variable {name} is {min(kinds)}, so this is not a real LP or QP.")
+    if kinds := has - _LINEAR:
+        raise InputError(f"The variable {name} has the attribute {min(kinds)}, which is unknown.")
+    if own := [m for m in _MEANING if getattr(type(variable), m) is not getattr(cp.Variable, m)]:
+        raise InputError(
+            f"The variable {name} is a {type(variable).__name__} with its own {own[0]}, which is "
+            "not supported. Use a cvxpy.Variable and constraints."
+        )
     lower, upper = (
         np.broadcast_to(_numbers(side, f"A bound of {name}"), variable.shape)
         for side in variable.bounds or (-np.inf, np.inf)
     )
-    zero = np.zeros(variable.shape, dtype=bool)
-    if has & {"diag", "sparsity"}:
-        zero = ~zero
-        zero[variable.sparse_idx or np.diag_indices(variable.shape[0])] = False
+    zero = np.full(variable.shape, variable.sparse_idx is not None)
+    if variable.sparse_idx is not None:
+        zero[variable.sparse_idx] = False
+    if "diag" in has:
+        zero |= ~np.eye(variable.shape[-1], dtype=bool)
     lower = np.where(zero, 0.0, np.maximum(lower, 0.0) if variable.is_nonneg() else lower)
     upper = np.where(zero, 0.0, np.minimum(upper, 0.0) if variable.is_nonpos() else upper)
     return lower.ravel(order="F"), upper.ravel(order="F")
@@ -77,7 +91,8 @@ def _numbers(value: Any, name: str) -> Array:
 
 
 def _is_set(attribute: Any) -> bool:
-    return attribute is True or (hasattr(attribute, "__len__") and len(attribute) > 0)
+    """cvxpy goes by truth value, so ``np.True_`` and 1 count; so does a list of indices."""
+    return len(list(attribute)) > 0 if np.iterable(attribute) else bool(attribute)
 
 
 def _has_constant_term(e: cp.Expression) -> bool:

@@ -19,7 +19,7 @@ from scipy import sparse
 from svmqp.core.arrays import Array, Indices
 from svmqp.errors import InputError
 from svmqp.frontend.trees.constants import as_dense, tidied_unless_given
-from svmqp.frontend.trees.kinds import kind, owners, positions
+from svmqp.frontend.trees.kinds import brief, kind, owners, positions
 
 # Entries of an atom, the columns that they depend on, and the weights. They broadcast together.
 _Triplets = tuple[Any, Any, Any]
@@ -39,6 +39,19 @@ def matrices(
         sums.data = tidied_unless_given(sums.data, terms[sums.tocoo().coords], graph.given)
     sums.eliminate_zeros()
     return sums[:, :n], sums[:, [n]].toarray().ravel()
+
+
+@np.errstate(all="ignore")
+def multiplied(U: sparse.csr_array, W: sparse.csr_array, V: sparse.csr_array) -> sparse.csr_array:
+    """``U'WV``, less the rounding of multiplying it out."""
+    sums = sparse.csr_array(U.T @ (W @ V))
+    if sums.nnz:
+        given = [abs(U), abs(W), abs(V)]
+        terms = sparse.csr_array(given[0].T @ (given[1] @ given[2]))
+        terms.sum_duplicates()  # sorted, for the look-up
+        sums.data = tidied_unless_given(sums.data, terms[sums.tocoo().coords], given)
+    sums.eliminate_zeros()
+    return sums
 
 
 def _substituted(roots: Indices, rows: sparse.csr_array, leaves: int) -> sparse.csr_array:
@@ -138,6 +151,6 @@ class _Graph:
             if (A := sparse.coo_array(form["A"])).shape != (e.size, x.size):
                 raise ValueError("cvxpy states it with variables of its own")
         except (ValueError, NotImplementedError) as error:
-            raise InputError(f"Cannot read the expression {str(e)[:60]}: {error}") from None
+            raise InputError(f"Cannot read the expression {brief(e)}: {error}") from None
         yield A.row.astype(np.intp), columns[A.col], A.data
         yield np.arange(e.size), self.one, -form["b"]

@@ -1,0 +1,115 @@
+"""Random expression trees, against cvxpy's values of them and cvxpy's own solves."""
+
+import pickle
+import re
+import subprocess
+import sys
+import warnings
+from collections import Counter
+from contextlib import suppress
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy import sparse
+
+import svmqp
+from svmqp.frontend.model import Model
+from svmqp.frontend.parts import Affine
+from tests.frontend import expressions
+
+pytestmark = pytest.mark.filterwarnings("ignore:conv is deprecated")
+
+# The reasons for which a problem that cvxpy can evaluate, and takes for an LP or QP, is refused.
+EXCUSES = re.compile(
+    "The atom (dotsort|matrixfrac)|is inside|expression imag|no variables|complex numbers|a NaN"
+    "|division by zero|divides by|must lie from|several axes"
+)
+
+
+def dense(value):
+    return np.asarray(value.toarray() if sparse.issparse(value) else value)
+
+
+def is_consistent(e):
+    """Whether cvxpy's values have their atoms' shapes, and are the same for sparse arguments."""
+    if not e.args:
+        return True
+    value, plain = dense(e.value), dense(e.numeric([dense(arg.value) for arg in e.args]))
+    same = value.shape == e.shape and np.allclose(value, plain, rtol=1e-12, atol=0)
+    return same and all(map(is_consistent, e.args))
+
+
+def from_cvxpy(ask):
+    """``ask()``, or None if cvxpy fails."""
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+        return ask()
+    return None
+
+
+def compared(problem):
+    """How far the comparison could go. It raises if svmqp and cvxpy differ."""
+    if problem is None:
+        return "not stated"
+    sound = from_cvxpy(lambda: is_consistent(problem.objective.expr))
+    is_qp = from_cvxpy(lambda: problem.is_qp() and not problem.is_mixed_integer())
+    try:
+        model = Model.of(problem)
+    except svmqp.InputError as error:
+        assert "disagrees" not in str(error)
+        falsely_wrapped = "psd_wrap" in str(problem) and "objective is not con" in str(error)
+        assert not (sound and is_qp) or EXCUSES.search(str(error)) or falsely_wrapped, error
+        return "refused"
+    assert not problem.is_mixed_integer()
+    if not sound:
+        return "read"
+
+    held = [dense(from_cvxpy(lambda v=v: v.value)).ravel("F") for v in problem.variables()]
+    x = np.zeros(model.program.c.size)
+    x[: model.own_shape[1]] = np.concatenate(held)
+    sizes = np.concatenate([abs(dense(c.value)).ravel() for c in problem.constants()])
+    ours = model.objective.at(model.tightened(x, Affine.at))
+    expected = from_cvxpy(lambda: problem.objective.value)
+    assert ours == pytest.approx(expected, rel=1e-9, abs=1e-13 * sizes.max())
+
+    moderate = ((sizes == 0) | ((sizes > 1e-6) & (sizes < 1e6))).all()
+    optimum = (
+        from_cvxpy(lambda: problem.solve(cp.CLARABEL, canon_backend="SCIPY")) if moderate else None
+    )
+    if optimum is None or problem.status not in (cp.OPTIMAL, cp.INFEASIBLE):
+        return "evaluated"
+    if problem.status == cp.INFEASIBLE:
+        with pytest.raises(svmqp.InfeasibleError):
+            svmqp.solve(problem)
+    else:
+        assert svmqp.solve(problem).objective == pytest.approx(optimum, rel=1e-5, abs=1e-5)
+    return "solved"
+
+
+def outcomes(problems):
+    counts = Counter()
+    for seed, problem in problems:
+        try:
+            counts[compared(problem)] += 1
+        except Exception as error:
+            error.add_note(f"seed {seed}")
+            raise
+    return counts
+
+
+def test_every_atom_is_read_as_cvxpy_reads_it_or_refused():
+    counts = outcomes((seed, expressions.draw(seed)) for seed in range(300))
+    assert counts["solved"] > 100 and counts["refused"] > 30
+
+
+def test_problems_that_were_pickled_in_another_process():
+    seeds = range(420, 480)
+    command = [sys.executable, expressions.__file__, *map(str, seeds)]
+    problems = pickle.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert outcomes(zip(seeds, problems, strict=True))["solved"] > 20
+
+
+@pytest.mark.slow
+def test_many_more_trees():
+    counts = outcomes((seed, expressions.draw(seed)) for seed in range(300, 5_000))
+    assert counts["solved"] > 1_500
