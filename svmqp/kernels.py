@@ -322,6 +322,13 @@ def as_kernel(kernel: KernelLike) -> Kernel:
     return Custom(kernel)
 
 
+def finite(values: Array, kernel: Kernel) -> Array:
+    """The kernel's values, unless they have overflowed."""
+    if not np.isfinite(values).all():
+        raise InputError(f"The values of {kernel!r} overflow on these samples; rescale X.")
+    return values
+
+
 def _operand(other: Any) -> Kernel:
     if isinstance(other, Real):
         return Constant(as_number(other, "A number combined with a kernel", positive=True))

@@ -12,14 +12,14 @@ from functools import partial
 
 import numpy as np
 
-from svmqp.boxqp.convexity import assumptions
-from svmqp.boxqp.decision import DecisionFunction, Expansion, Hyperplane, blocks
+from svmqp.boxqp.bounds import Bounds, diagonal, weighted_sum
+from svmqp.boxqp.convexity import tested
+from svmqp.boxqp.decision import DecisionFunction, Expansion, Hyperplane
 from svmqp.boxqp.problem import BoxQP
 from svmqp.core.arrays import EPS, Array, ratio
-from svmqp.core.certificate import Place, Residuals, assemble
+from svmqp.core.certificate import Certificate, Place, Residuals, assemble
 from svmqp.core.driver import Answer
 from svmqp.core.precision import cumulative_sums, dot
-from svmqp.kernels import Gaussian
 
 # A margin this close to the required one meets it. Otherwise C times its rounding error would swamp
 # a small objective.
@@ -45,7 +45,8 @@ class Candidate:
 class BoxAnswer(Answer):
     """A completed candidate and its certificate. ``margins`` is ``y f(x)``; ``norm`` is ``|w|``.
 
-    ``b`` may move by ``leeway`` either way without raising the objective.
+    ``b`` may move by ``leeway`` either way without raising the objective. A ``binary`` answer is
+    certified for the samples' floats, and not for the decimals that they stand for.
     """
 
     alpha: Array
@@ -55,6 +56,7 @@ class BoxAnswer(Answer):
     function: DecisionFunction
     norm: float
     leeway: float
+    binary: bool = False
 
 
 @np.errstate(all="ignore")  # overflow ends as an infinite residual
@@ -65,9 +67,11 @@ def certify(
 
     ``scores`` (n,) is the candidate's ``w.phi(x_i)``, if the caller has computed it from the data.
     """
-    y, alpha = problem.y, candidate.alpha
+    problem, y, alpha = tested(problem), problem.y, candidate.alpha
     function = candidate.plane or Expansion.of(problem.kernel, problem.X, alpha * y)
-    if scores is None:
+    if scores is None and problem.repaired is not None:
+        scores = problem.repaired @ (alpha * y)
+    elif scores is None:
         scores = replace(function, offset=0.0).scores(problem.X)
     offset, leeway = best_offset(problem, scores, problem.upper)
     if candidate.offset is not None:
@@ -85,13 +89,13 @@ def certify(
     name = problem.sample_name
     stationarity: list[Residuals] = [(soft * (cost - alpha - mu), cost + abs(alpha), name)]
     if isinstance(function, Hyperplane):
-        w, (w_dual, terms) = function.w, _weighted_sum(problem, function, alpha * y)
+        w, (w_dual, terms) = function.w, weighted_sum(problem, function, alpha * y)
         primal_norm, dual_norm, doubt = float(w @ w), float(w_dual @ w_dual), 0.0
         stationarity.append((w - w_dual, (abs(w) + terms).max(), partial(Place, "w")))
     else:
         primal_norm = dual_norm = float((alpha * y) @ scores)
         # Both objectives rest on rounded kernel values, whose errors no gap between them shows.
-        doubt = EPS / 4 * float(function.beta**2 @ np.abs(_diagonal(problem, function)))
+        doubt = EPS / 4 * float(function.beta**2 @ diagonal(problem, function))
     if problem.bias:
         stationarity.append((np.array([problem.imbalance(alpha)]), abs(alpha).sum(), lambda _: "b"))
 
@@ -119,10 +123,39 @@ def certify(
         ],
         complementarity=[(alpha * surplus, scale, name), (mu * slack, scale, name)],
     )
-    if assumed := assumptions(problem):
-        certificate = replace(certificate, assumptions=assumed)
+    if problem.convexity is not None:
+        certificate = replace(certificate, assumptions=problem.convexity.assumptions)
+    binary = False
+    if certificate.ok:
+        bounds = Bounds(problem, alpha, function, scores, primal_norm)
+        certificate, binary = _bounded(certificate, bounds, tol * scale)
     norm = float(np.sqrt(max(primal_norm, 0)))
-    return BoxAnswer(alpha, mu, slack, margins, function, norm, leeway, certificate=certificate)
+    return BoxAnswer(
+        alpha, mu, slack, margins, function, norm, leeway, binary, certificate=certificate
+    )
+
+
+def _bounded(certificate: Certificate, bounds: Bounds, allowed: float) -> tuple[Certificate, bool]:
+    """The verdict on a point with small residuals, and whether it holds only for the floats."""
+    objective, tol = certificate.primal_objective, certificate.tol
+    error = bounds.distance(objective, bounds.arithmetic, tol)
+    if not error <= allowed:
+        doubt = f"the optimum is only known to be within {error:.2g} of the objective"
+        return replace(certificate, _doubt=doubt), False
+    error = bounds.distance(objective, bounds.arithmetic + bounds.reading, tol)
+    if error <= allowed:
+        return certificate, False
+    effect = f"differ by up to {error:.2g}" if error < abs(objective) else "be quite another"
+    reading = (
+        "The samples are taken at their binary values. Their last digits matter here: read as "
+        f"decimals, their optimum may {effect}. Centre the features before they become floats."
+    )
+    return replace(certificate, assumptions=(*certificate.assumptions, reading)), True
+
+
+def severity(certificate: Certificate) -> tuple[bool, float]:
+    """A key by which the weakest certificate is the greatest."""
+    return not certificate.ok, certificate.residual
 
 
 def best_offset(problem: BoxQP, scores: Array, upper: Array) -> tuple[float, float]:
@@ -148,26 +181,3 @@ def best_offset(problem: BoxQP, scores: Array, upper: Array) -> tuple[float, flo
     if abs(middle) <= 8 * EPS * unit:
         middle = 0.0
     return float(middle), float(high - low) / 2 if high - low > ON_MARGIN * unit else 0.0
-
-
-def _diagonal(problem: BoxQP, expansion: Expansion) -> Array:
-    """``k(x, x)`` for each support vector."""
-    vectors, kernel, size = expansion.vectors, expansion.kernel, expansion.support.size
-    if vectors is None:
-        return problem.X.diagonal()[expansion.support]
-    if isinstance(kernel, Gaussian) or size == 0:
-        return np.ones(size)
-    runs = (vectors[start : start + 128] for start in range(0, size, 128))
-    return np.concatenate([kernel(run, run).diagonal() for run in runs])
-
-
-def _weighted_sum(problem: BoxQP, plane: Hyperplane, beta: Array) -> tuple[Array, Array]:
-    """``sum beta_i phi(x_i)``, and the sum of its terms' sizes."""
-    support, total, terms = np.flatnonzero(beta), np.zeros(plane.w.size), np.zeros(plane.w.size)
-    width = problem.X.size // problem.n + 1 if plane.keeps_samples else plane.w.size
-    for block in blocks(support.size, width):
-        rows = support[block]
-        features = plane.embed(problem.X[rows])
-        total += features.T @ beta[rows]
-        terms += abs(features).T @ abs(beta[rows])
-    return total, terms

@@ -9,20 +9,20 @@ from functools import cached_property, partial
 import numpy as np
 
 from svmqp.boxqp.check import BoxAnswer, Candidate, certify
+from svmqp.boxqp.convexity import MEMORY, tested
 from svmqp.boxqp.decision import SMALL
-from svmqp.boxqp.exact.rounding import rounded_attempt
+from svmqp.boxqp.exact.rounding import ExactOptimum, rounded_attempt
 from svmqp.boxqp.native import NativeSolver
 from svmqp.boxqp.polish import polish
 from svmqp.boxqp.problem import BoxQP
 from svmqp.boxqp.rays import DualRay, find_ray
 from svmqp.boxqp.space import Space
 from svmqp.core.arrays import Array, Indices, scattered
-from svmqp.core.driver import Attempt, Form
+from svmqp.core.driver import Attempt, Form, Outcome, Stop, drive
 from svmqp.core.options import SOLVERS as CVXPY_SOLVERS
 from svmqp.core.options import Options
 
 SOLVERS = (*CVXPY_SOLVERS, "native")
-MEMORY = 900e6
 MOST_DENSE = 3000  # the most samples on which dense methods follow a failure of the native solver
 _FEW_STEPS = 100  # of polishing, while a more accurate solver is still to come
 
@@ -49,7 +49,10 @@ class BoxForm(Form[BoxAnswer]):
     )
 
     def __post_init__(self) -> None:
+        self.problem = tested(self.problem, self.options.deadline, self.memory)
         self.may_lack_optimum = self.problem.hard
+        if self.problem.hard:
+            self.advice += " If the classes touch to within rounding, only a finite C will do."
 
     def attempts(self, answers: Sequence[BoxAnswer]) -> Iterator[Attempt]:
         solver, n = self.options.solver, self._counted.size
@@ -81,7 +84,7 @@ class BoxForm(Form[BoxAnswer]):
             )
 
     def certify(self, point: Candidate) -> BoxAnswer:
-        return certify(self.problem, point, self.options.tol)
+        return self._exact.confirm(certify(self.problem, point, self.options.tol))
 
     def disprove(self) -> DualRay | None:
         return find_ray(self.problem, self._counted, self.options.deadline)
@@ -91,6 +94,10 @@ class BoxForm(Form[BoxAnswer]):
 
     def origin(self) -> Candidate:
         return Candidate(np.zeros(self.problem.n))
+
+    @cached_property
+    def _exact(self) -> ExactOptimum:
+        return ExactOptimum(self.problem, self.options)
 
     @cached_property
     def _counted(self) -> Indices:
@@ -116,3 +123,25 @@ class BoxForm(Form[BoxAnswer]):
             return candidate
         alpha = scattered(candidate.alpha, self._counted, self.problem.n)
         return replace(candidate, alpha=alpha, slack=None, mu=None)
+
+
+class _ExactOnly(BoxForm):
+    """Nothing but the exact attempt, from ``start``."""
+
+    def __post_init__(self) -> None:
+        self.may_lack_optimum = False
+
+    def attempts(self, answers: Sequence[BoxAnswer]) -> Iterator[Attempt]:
+        return iter(())
+
+    def origin(self) -> Candidate:
+        return super().origin() if self.start is None else Candidate(self.start)
+
+
+def in_decimals(form: BoxForm, outcome: Outcome[BoxAnswer]) -> Outcome[BoxAnswer]:
+    """The outcome; or the exact one, if that can be had and this one holds only for the floats."""
+    if not outcome.answer.binary:
+        return outcome
+    exact = drive(_ExactOnly(form.problem, form.options, form.statement, outcome.answer.alpha))
+    settled = exact.stop in (Stop.CERTIFIED, Stop.NO_OPTIMUM)
+    return replace(exact if settled else outcome, log=outcome.log + exact.log)

@@ -10,15 +10,15 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.boxqp.check import Candidate
-from svmqp.boxqp.convexity import TESTED_WHOLE, require_convex
+from svmqp.boxqp.convexity import ValidGram, check_support
 from svmqp.boxqp.decision import Hyperplane
 from svmqp.boxqp.problem import BoxQP
 from svmqp.boxqp.rays import DualRay, find_ray, separates_all, significant
-from svmqp.boxqp.space import Space, finite
+from svmqp.boxqp.space import Space
 from svmqp.core.arrays import Array
 from svmqp.core.driver import Attempt
 from svmqp.core.options import Options
-from svmqp.kernels import Linear, Precomputed
+from svmqp.kernels import Linear, Precomputed, finite
 
 _FEW_FEATURES = 100  # a feature map this short is quicker to work in than its kernel
 
@@ -48,7 +48,6 @@ class NativeSolver:
             ray = find_ray(problem, np.flatnonzero(problem.upper), self._options.deadline)
             if ray is not None:
                 return ray
-        require_convex(problem)
         return self._run(in_features)
 
     def _run(self, in_features: bool) -> Candidate | DualRay:
@@ -56,10 +55,11 @@ class NativeSolver:
 
         problem, space, deadline = self._problem, self._space, self._options.deadline
         stated = replace(problem, X=space.Phi, kernel=Linear()) if in_features else problem
+        if problem.repaired is not None:
+            stated = replace(problem, X=problem.repaired, kernel=ValidGram())
         result = solve(stated, self._options.tol, deadline, self._start, self._memory)
         self._diverged, self._start = result.unbounded, None if result.unbounded else result.alpha
-        if problem.n > TESTED_WHOLE:
-            require_convex(problem, result.alpha)
+        check_support(problem, result.alpha)
         if result.unbounded and (ray := find_ray(problem, significant(result.alpha), deadline)):
             return ray
         if result.w is None:

@@ -2,6 +2,9 @@
 
 It is weights ``a >= 0`` with ``sum a_i y_i phi(x_i) = 0`` and ``required.a > 0``, and with a bias
 also ``sum a_i y_i = 0``. For a classifier, the two classes' convex hulls then share a point.
+
+Weights that cancel to rounding prove nothing, since the hulls may miss each other by less. So where
+the features are explicit, it is also shown that some weights cancel exactly.
 """
 
 from __future__ import annotations
@@ -11,6 +14,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize, sparse
 
+from svmqp.boxqp.bounds import feature_error
+from svmqp.boxqp.exact import solving
+from svmqp.boxqp.exact.problem import RationalBoxQP
 from svmqp.boxqp.problem import BoxQP
 from svmqp.boxqp.space import Space
 from svmqp.core import worker
@@ -18,12 +24,16 @@ from svmqp.core.arrays import EPS, Array, Indices, dense, scattered
 from svmqp.core.deadline import Deadline
 from svmqp.core.driver import Proof
 from svmqp.core.precision import ExtendedMatrix, dot
-from svmqp.kernels import Gaussian, Kernel, Polynomial, Product, Sum
+from svmqp.errors import InputError, TimeLimitError
+from svmqp.exact.numbers import nearest_floats
+from svmqp.kernels import Gaussian, Kernel, Linear, Polynomial, Product, Sum
 
 _TOLERANCE = 1e-13
 _MOST_ENTRIES = 5 * 10**7  # of the features in which a proof is checked
 _MOST_COLUMNS = 1000  # of samples that are held dense to standardise them
 _QUICK_WORK, _MOST_WORK = 5e8, 3e10  # operations of the search, in place and at all
+_EXACT_SECONDS = 30.0
+_MORE_SAMPLES = 200  # among which an exact ray is sought, if the float one's own have none
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +51,7 @@ def find_ray(problem: BoxQP, rows: Indices, deadline: Deadline) -> DualRay | Non
     while not separates_all(problem.kernel):
         if (weights := _least_squares(problem.subset(rows), deadline)) is None:
             break
-        if ray := verified(problem, scattered(weights, rows, problem.n)):
+        if ray := verified(problem, scattered(weights, rows, problem.n), deadline):
             return ray
         kept = significant(weights) if weights.all() else np.flatnonzero(weights)
         if not 0 < kept.size < rows.size:
@@ -50,10 +60,59 @@ def find_ray(problem: BoxQP, rows: Indices, deadline: Deadline) -> DualRay | Non
     return None
 
 
-def verified(problem: BoxQP, weights: Array) -> DualRay | None:
-    """The ray, if ``weights`` (n,) is one."""
+def verified(problem: BoxQP, weights: Array, deadline: Deadline) -> DualRay | None:
+    """The ray, if ``weights`` (n,) is one to rounding; or an exact one that it leads to."""
     rises = (weights >= 0).all() and problem.required @ weights > 0
-    return DualRay(weights) if rises and _cancels(problem, weights / weights.sum()) else None
+    if not (rises and _cancels(problem, weights / weights.sum())):
+        return None
+    rows = np.flatnonzero(weights)
+    if problem.kernel.dimension(problem.X.shape[1]) is None:
+        return DualRay(weights)
+    if _is_stable(problem.subset(rows), weights[rows] / weights.sum()):
+        return DualRay(weights)
+    return _exact_ray(problem, weights, deadline.within(_EXACT_SECONDS))
+
+
+def _is_stable(used: BoxQP, a: Array) -> bool:
+    """Whether positive weights near ``a`` cancel exactly, however the features were rounded.
+
+    They do if the equations are square, and their inverse shrinks the errors to less than ``a``.
+    """
+    kernel, features = used.kernel, used.kernel.features(used.X)
+    if not isinstance(features, np.ndarray):
+        features = dense(features[:, np.unique(features.indices)])
+    moved = features - features[0] if used.bias else features
+    varies = moved.any(axis=0)
+    if not isinstance(kernel, Linear):  # a product may be constant only by its rounding
+        varies |= features.any(axis=0) & (kernel.features(np.zeros(used.X[:1].shape))[0] == 0)
+    A = np.vstack([moved.T[varies] * used.y, *[used.y] * used.bias, np.ones(a.size)])
+    if len(A) != a.size:
+        return False
+    error = 2 * a.size * EPS * np.abs(A)
+    error[: varies.sum()] += feature_error(kernel) * np.abs(features.T[varies])
+    residual = A @ a - (np.arange(a.size) == a.size - 1)
+    try:
+        inverse = np.linalg.inv(A)
+    except np.linalg.LinAlgError:
+        return False
+    # The map d -> d - inverse (A (a + d) - e) then takes the box |d| <= a / 2 into itself.
+    reach = np.abs(inverse) @ (np.abs(residual) + 2 * error @ a)
+    reach += np.abs(np.eye(a.size) - inverse @ A) @ a / 2
+    return bool((reach < a / 2).all() and used.required @ a > np.abs(used.required) @ a / 2)
+
+
+def _exact_ray(problem: BoxQP, weights: Array, deadline: Deadline) -> DualRay | None:
+    """A ray of the samples' decimals, on the rows of these weights or else on a few more."""
+    own, counted = np.flatnonzero(weights), np.flatnonzero(problem.upper)
+    more = np.union1d(own, counted[:: counted.size // _MORE_SAMPLES + 1])
+    for rows in (own, more) if more.size > own.size else (own,):
+        try:
+            found = solving.solve(RationalBoxQP(problem.subset(rows)), weights[rows], deadline)
+        except (InputError, TimeLimitError):  # too large for fractions
+            return None
+        if isinstance(found, np.ndarray):
+            return DualRay(scattered(nearest_floats(found / found.sum()), rows, problem.n))
+    return None
 
 
 def significant(weights: Array) -> Indices:

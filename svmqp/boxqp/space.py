@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -12,14 +13,13 @@ import pandas as pd
 from scipy import linalg, sparse
 
 from svmqp.boxqp.check import Candidate
-from svmqp.boxqp.convexity import ValidGram, require_psd
+from svmqp.boxqp.convexity import ValidGram, gram, tested
 from svmqp.boxqp.decision import Hyperplane
 from svmqp.boxqp.problem import BoxQP
 from svmqp.core import worker
 from svmqp.core.arrays import EPS, Array, Matrix, dense
 from svmqp.core.deadline import Deadline
-from svmqp.errors import InputError
-from svmqp.kernels import Kernel, Linear, Precomputed
+from svmqp.kernels import Linear, finite
 
 _FEW_FEATURES = 500  # up to here features are used even if they outnumber the samples
 _FEW_ENTRIES = 2 * 10**7  # up to here a sparse or mapped matrix is held dense
@@ -67,16 +67,13 @@ class Space:
     @cached_property
     def K(self) -> Array:
         """The Gram matrix, known to be positive semidefinite."""
-        problem = self.problem
         if self.explicit:
             return dense(self.Phi @ self.Phi.T)
-        with np.errstate(over="ignore", invalid="ignore"):
-            is_given = isinstance(problem.kernel, Precomputed)
-            K = finite(
-                dense(problem.X) if is_given else problem.kernel(problem.X, problem.X),
-                problem.kernel,
-            )
-        return K if problem.kernel.always_psd else require_psd(K)
+        problem = tested(self.problem, memory=math.inf)
+        if problem.repaired is not None:
+            return problem.repaired
+        K = gram(problem)
+        return K if problem.kernel.always_psd else (K + K.T) / 2
 
     @cached_property
     def radius(self) -> float:
@@ -103,7 +100,8 @@ class Space:
             return method(self, *arguments)
         X, kernel = (self.Phi, Linear()) if self.explicit else (self.K, ValidGram())
         given = {field.name: getattr(self.problem, field.name) for field in fields(BoxQP)}
-        plain = replace(BoxQP(**given), X=X, kernel=kernel, index=pd.RangeIndex(self.problem.n))
+        index = pd.RangeIndex(self.problem.n)
+        plain = replace(BoxQP(**given), X=X, kernel=kernel, index=index, convexity=None)
         found = worker.call(method, Space(plain, False), *arguments, deadline=deadline, large=True)
         return replace(found, plane=found.plane and self.plane(found.plane.w))
 
@@ -119,10 +117,3 @@ def _factor(K: Array) -> Array:
     """``Phi`` with ``Phi Phi' = K``, of as few columns as the rank, by pivoted Cholesky."""
     L, pivots, rank, _ = linalg.lapack.dpstrf(K, lower=True)
     return np.tril(L)[np.argsort(pivots), : max(rank, 1)]
-
-
-def finite(values: Array, kernel: Kernel) -> Array:
-    """The kernel's values, unless they have overflowed."""
-    if not np.isfinite(values).all():
-        raise InputError(f"The values of {kernel!r} overflow on these samples; rescale X.")
-    return values

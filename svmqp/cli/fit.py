@@ -95,6 +95,9 @@ class ModelOptions:
         Seconds for each binary problem, and again for the proof.
     n_jobs
         How many binary problems to solve at once; -1 is one for each core.
+    indefinite
+        What to do if the kernel is not positive semidefinite: stop, or add the least to the Gram
+        matrix's diagonal that makes it so.
     """
 
     C: Annotated[float, Parameter(name=("-C", "--C", "-c"))] = 1.0
@@ -108,6 +111,7 @@ class ModelOptions:
     tol: float = 1e-9
     time_limit: float | None = None
     n_jobs: Annotated[int | None, Parameter(name="--jobs")] = None
+    indefinite: Literal["error", "shift"] = "error"
 
 
 def fit(
@@ -204,8 +208,8 @@ def _fitted(estimator: Any, X: Any, dataset: Dataset, proofs: list[Path]) -> Any
     except KernelNotPSDError as error:
         raise InputError(
             "The kernel is not positive semidefinite on these samples (an eigenvalue is "
-            f"{error.min_eigenvalue:.3g}), so no answer could be certified. Use --kernel rbf, or "
-            "--kernel poly with a --coef0 of 0 or more."
+            f"{error.min_eigenvalue:.3g}), so no answer could be certified. Use --kernel rbf, "
+            "--kernel poly with a --coef0 of 0 or more, or --indefinite shift."
         ) from None
 
 

@@ -116,6 +116,8 @@ def as_matrix(values: Any, name: str) -> Matrix:
 
 def as_number(value: Any, name: str, *, positive: bool = False, infinite: bool = False) -> float:
     """One real number: finite unless ``infinite``, and above zero if ``positive``."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:  # as cvxpy gives a scalar's value
+        value = value[()]
     if not isinstance(value, Real) or math.isnan(value):
         raise InputError(f"{name} must be a number, not {value!r}.")
     if positive and value <= 0:

@@ -11,10 +11,9 @@ from scipy import sparse
 
 from svmqp.boxqp.convexity import ValidGram
 from svmqp.boxqp.engine.tiles import Tiles, fastest_tiles
-from svmqp.boxqp.space import finite
 from svmqp.core.arrays import Array, Matrix, frozen
 from svmqp.core.progress import progress
-from svmqp.kernels import Kernel, Linear, Precomputed
+from svmqp.kernels import Kernel, Linear, Precomputed, finite
 from svmqp.learn.problems import Problems
 
 _WORTH_COMPILING = 10**6  # kernel values

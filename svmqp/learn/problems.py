@@ -91,6 +91,7 @@ class Problems:
     scheme: Scheme
     index: pd.Index
     columns: pd.Index | None
+    may_shift: bool = False
 
     @property
     def n(self) -> int:
@@ -121,5 +122,6 @@ class Problems:
             index=self.index,
             classes=classes,
             columns=self.columns,
+            may_shift=self.may_shift,
         )
         return whole.subset(self.rows(p))

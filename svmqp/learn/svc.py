@@ -38,6 +38,7 @@ _TRAINING = (
     "class_weight",
     "multi_class",
     "bias",
+    "indefinite",
 )
 
 
@@ -50,7 +51,7 @@ class SVC(ClassifierMixin, BaseEstimator):
     Args:
         C: the cost of a unit of slack; ``math.inf`` is the hard margin.
         kernel: "linear", "poly", "rbf", "sigmoid", "precomputed", one of ``svmqp.kernels``, or a
-            function ``k(A, B)``. It must be positive semidefinite on the samples.
+            function ``k(A, B)``. It should be positive semidefinite on the samples.
         degree, gamma, coef0: the named kernels' ``(gamma x.z + coef0)^degree``,
             ``exp(-gamma |x - z|^2)`` and ``tanh(gamma x.z + coef0)``. ``gamma`` may be "scale",
             for ``1 / (d var(X))``, or "auto", for ``1 / d``.
@@ -61,6 +62,9 @@ class SVC(ClassifierMixin, BaseEstimator):
         break_ties: whether tied votes go by the scores, and not to the first class.
         multi_class: a problem for each pair of classes ("ovo"), or each against the rest ("ovr").
         bias: False fixes ``b = 0``.
+        indefinite: what to do with a kernel that is not positive semidefinite: raise
+            ``KernelNotPSDError`` ("error"), or add to the Gram matrix's diagonal the least that
+            makes it so ("shift"), which each certificate's ``assumptions`` then state.
         solver, time_limit: as in a model's ``solve``, for each binary problem.
         n_jobs: how many binary problems joblib solves at once.
         shrinking, cache_size, random_state, max_iter, probability: accepted so that code written
@@ -76,6 +80,8 @@ class SVC(ClassifierMixin, BaseEstimator):
         fit_status_: 0 if all are certified, else 1.
         kernel_: the kernel that was used, with ``gamma`` as a number.
     """
+
+    indefinite = "error"  # for an estimator that was pickled without it
 
     def __init__(
         self,
@@ -100,6 +106,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         solver: str = "auto",
         time_limit: float | None = None,
         n_jobs: int | None = None,
+        indefinite: str = "error",
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -121,6 +128,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.solver = solver
         self.time_limit = time_limit
         self.n_jobs = n_jobs
+        self.indefinite = indefinite
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on ``X`` (n, d), dense or sparse, or on a precomputed Gram matrix (n, n).
@@ -285,10 +293,11 @@ class SVC(ClassifierMixin, BaseEstimator):
 
     def _as_fitted(self) -> Self:
         """This estimator with the parameters of its fit, whatever has been set since."""
-        return copy(self).set_params(**self._fitted_with)
+        return copy(self).set_params(**{"indefinite": "error"} | self._fitted_with)
 
     def _check_parameters(self) -> None:
         require_choice("multi_class", self.multi_class, ("ovo", "ovr"))
+        require_choice("indefinite", self.indefinite, ("error", "shift"))
         require_choice("decision_function_shape", self.decision_function_shape, ("ovo", "ovr"))
         if self.decision_function_shape == "ovo" and self.break_ties:
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'.")
@@ -325,9 +334,9 @@ class SVC(ClassifierMixin, BaseEstimator):
             weight = weight * np.append(factors, 0.0)[targets]
         index = pd.RangeIndex(len(weight)) if index is None else index
         columns = pd.Index(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
-        bias = as_flag(self.bias, "bias")
+        bias, may_shift = as_flag(self.bias, "bias"), self.indefinite == "shift"
         return Problems(
-            X, targets, frozen(weight), kernel, C, bias, scheme, index, columns
+            X, targets, frozen(weight), kernel, C, bias, scheme, index, columns, may_shift
         ), factors
 
     def _scores(self, X: Any, summary: Callable[[Array], Any]) -> Any:

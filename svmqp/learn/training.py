@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,11 +13,15 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from scipy import sparse
 
-from svmqp.boxqp.check import BoxAnswer, Candidate, certify
+from svmqp.boxqp.check import BoxAnswer, Candidate, certify, severity
+from svmqp.boxqp.convexity import restored, tested
 from svmqp.boxqp.decision import SMALL, Hyperplane
+from svmqp.boxqp.exact.rounding import ExactOptimum
 from svmqp.boxqp.form import MOST_DENSE, SOLVERS
+from svmqp.boxqp.problem import Convexity
 from svmqp.core.arrays import Array, Indices, frozen, require_memory
 from svmqp.core.certificate import Certificate
+from svmqp.core.deadline import Deadline
 from svmqp.core.driver import Log, Outcome, drive
 from svmqp.core.options import Options
 from svmqp.core.progress import progress
@@ -27,6 +32,7 @@ from svmqp.learn.gram import sharing_kernel
 from svmqp.learn.machine import Machine, Record
 from svmqp.learn.problems import Problems
 from svmqp.svm import solving
+from svmqp.svm.candidates import candidate_of
 from svmqp.svm.data import Data
 from svmqp.svm.failure import not_separable
 from svmqp.svm.models import KernelDual
@@ -59,8 +65,9 @@ class _Fit:
     plane: Hyperplane | None
     offset: float
     record: Record
-    log: Log = ()  # an older pickle has neither of these
+    log: Log = ()  # an older pickle has none of these
     failure: str = ""
+    convexity: Convexity | None = None  # without its matrix
 
     @property
     def b(self) -> float:
@@ -80,9 +87,9 @@ class Solutions(Sequence[SVMSolution]):
         if isinstance(p, slice):
             return [self[q] for q in range(len(self))[p]]
         fit, data = self._fits[p], binary_data(self._problems, range(len(self))[p])
-        alpha = np.zeros(data.n)
+        data, alpha = restored(data, fit.convexity), np.zeros(data.n)
         alpha[fit.support] = fit.beta * data.y[fit.support]
-        answer = certify(data, Candidate(alpha, fit.plane, fit.offset), fit.record.certificate.tol)
+        answer = _judged(data, Candidate(alpha, fit.plane, fit.offset), fit.record.certificate.tol)
         return SVMSolution._of(KernelDual._of(data), answer, fit.record.solver, fit.log)
 
     def __repr__(self) -> str:
@@ -100,7 +107,8 @@ def train(problems: Problems, settings: Settings, n_jobs: int | None) -> tuple[M
     solve = delayed(partial(_fit, settings, SMALL if toy else 0))
     scheme, shared = problems.scheme, sharing_kernel(problems)
     tasks = (
-        solve(binary_data(shared, p), scheme.name(p), (shared.rows(p), shared.n)) for p in range(P)
+        solve(data, scheme.name(p), (shared.rows(p), shared.n))
+        for p, data in enumerate(_each(shared, settings.time_limit))
     )
     with progress("Fitting", tasks, total=P, unit="problem") as counted:
         fits = _workers(problems, settings, n_jobs)(counted)
@@ -128,16 +136,35 @@ def _workers(problems: Problems, settings: Settings, n_jobs: int | None) -> Para
 
 def recertify(machine: Machine, problems: Problems, tol: float) -> tuple[Certificate, ...]:
     """The certificates of the machine's own numbers, computed afresh from these data."""
-    shared = sharing_kernel(problems)
-    return tuple(
-        KernelDual._of(binary_data(shared, p)).certify(
-            alpha=machine.alpha(p)[shared.rows(p)],
-            w=None if machine.w is None else machine.w[p],
-            b=machine.b[p],
-            tol=tol,
-        )
-        for p in progress("Certifying", range(len(machine.scheme)), unit="problem")
-    )
+    shared, certificates = sharing_kernel(problems), []
+    each = progress("Certifying", _each(shared), total=len(machine.scheme), unit="problem")
+    for p, data in enumerate(each):
+        w = None if machine.w is None else machine.w[p]
+        stored = candidate_of(data, w, machine.b[p], alpha=machine.alpha(p)[shared.rows(p)])
+        certificates.append(_judged(data, stored, tol).certificate)
+    return tuple(certificates)
+
+
+def _judged(data: Data, stored: Candidate, tol: float) -> BoxAnswer:
+    return ExactOptimum(data, Options.of(tol=tol)).confirm(certify(data, stored, tol))
+
+
+def _each(problems: Problems, time_limit: float | None = None) -> Iterator[Data]:
+    """The problems in order. Those that have the same rows share one test of the kernel."""
+    scheme, common = problems.scheme, None
+    if not scheme.pairwise:
+        with _named(scheme.name(0)):
+            common = tested(binary_data(problems, 0), Deadline(time_limit)).convexity
+    return (replace(binary_data(problems, p), convexity=common) for p in range(len(scheme)))
+
+
+@contextmanager
+def _named(name: str) -> Iterator[None]:
+    """Say in which problem the kernel is indefinite."""
+    try:
+        yield
+    except KernelNotPSDError as error:
+        raise KernelNotPSDError(f"{name}: {error}", error.min_eigenvalue) from None
 
 
 def binary_data(problems: Problems, p: int) -> Data:
@@ -163,11 +190,10 @@ def _fit(
     """Solve the problem called ``name``, whose samples are those rows ``among`` the caller's."""
     sign = _constant(data)
     guess = ("constant", Candidate(np.zeros(data.n), offset=sign)) if sign else None
-    form = solving.form_of(data, settings.options(), native_above=native_above, guess=guess)
-    try:
-        outcome = drive(form)
-    except KernelNotPSDError as error:
-        raise KernelNotPSDError(f"{name}: {error}", error.min_eigenvalue) from None
+    options = settings.options()
+    with _named(name):
+        data = tested(data, options.deadline)
+        outcome = drive(solving.form_of(data, options, native_above=native_above, guess=guess))
     if outcome.proof is not None:
         raise not_separable(data, outcome.proof, f"{name}: ", among)
     answer = _as_stored(data, outcome)
@@ -180,6 +206,7 @@ def _fit(
         Record(answer.certificate, outcome.solver, int(np.count_nonzero(data.upper)), answer.norm),
         outcome.log,
         outcome.failure,
+        data.convexity and replace(data.convexity, matrix=None),
     )
 
 
@@ -196,7 +223,7 @@ def _as_stored(data: Data, outcome: Outcome[BoxAnswer]) -> BoxAnswer:
         if f.centre.any() and np.abs(data.y * plain.scores(data.X) - answer.margins).max() > _DRIFT:
             plane, offset, changed = plain, f.b, True
     candidate = Candidate(answer.alpha, plane, offset)
-    return certify(data, candidate, answer.certificate.tol) if changed else answer
+    return _judged(data, candidate, answer.certificate.tol) if changed else answer
 
 
 def _gathered(problems: Problems, fits: list[_Fit]) -> Machine:
@@ -242,7 +269,7 @@ def _warn_if_short(machine: Machine, settings: Settings, failure: str) -> None:
     """One warning for all the problems. ``failure`` is that of a solver that the user named."""
     proofs = [record.certificate for record in machine.records]
     if failed := sum(not proof.ok for proof in proofs):
-        worst = int(np.argmax([proof.residual for proof in proofs]))
+        worst = max(range(len(proofs)), key=lambda p: severity(proofs[p]))
         limited = settings.time_limit not in (None, math.inf)
         warn(
             f"{failed:,} of {len(proofs):,} binary problems could not be certified at tolerance "

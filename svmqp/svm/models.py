@@ -10,17 +10,16 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import NDArray
 
-from svmqp.boxqp.check import Candidate, certify
-from svmqp.boxqp.convexity import require_convex
-from svmqp.boxqp.decision import Hyperplane
-from svmqp.boxqp.form import MEMORY, SOLVERS
+from svmqp.boxqp.convexity import MEMORY, tested
+from svmqp.boxqp.form import SOLVERS
 from svmqp.boxqp.space import Space
 from svmqp.core.arrays import Array, Matrix, as_number, as_vector, require_type
 from svmqp.core.certificate import Certificate
-from svmqp.core.options import Options, as_tolerance
+from svmqp.core.options import Options
 from svmqp.errors import InputError, NotSeparableError
 from svmqp.kernels import Kernel, KernelLike, Linear
 from svmqp.svm import display, solving
+from svmqp.svm.candidates import certify_given
 from svmqp.svm.data import Data
 from svmqp.svm.solution import SVMSolution
 from svmqp.svm.statements import Statement, checked_size, stated
@@ -129,7 +128,7 @@ class SVMModel:
         if as_number(memory, "memory") < 1e6:
             raise InputError(f"memory is in bytes, and must be at least 1e6, not {memory}.")
         outcome = solving.solve(
-            self._data, options, self._is_primal, start=warm_start, memory=memory
+            self._data, options, self._is_primal, decimal=True, start=warm_start, memory=memory
         )
         outcome.warn()
         return SVMSolution._of(self, outcome.answer, outcome.solver, outcome.log)
@@ -149,33 +148,27 @@ class SVMModel:
         Give ``alpha``, ``w`` or both. Whatever is left out takes its most favourable value:
         ``w = sum alpha_i y_i phi(x_i)``, the best ``b``, the least slacks, ``mu = C - alpha``, and
         an optimal ``alpha``, which certifies ``w`` if any can, and is sought for ``time_limit``.
+        It holds if the objective is within ``tol`` of the optimum, but for the numbers' rounding.
         """
-        data = self._data
+        data, options = self._data, Options.of(tol=tol, time_limit=time_limit)
         if alpha is None and w is None:
             raise InputError("certify() needs a candidate: give alpha, w or both.")
         if data.hard and (slack is not None or mu is not None):
             raise InputError("A hard margin has no slacks, and so no mu; leave them out.")
-        if b is not None and as_number(b, "b") != 0 and not data.bias:
+        b = None if b is None else as_number(b, "b")
+        if b and not data.bias:
             raise InputError(f"This model has no bias, so b cannot be {b}.")
+        data = tested(data, options.deadline)
         if alpha is None:
             try:
-                alpha = self.solve(time_limit=time_limit).alpha
+                alpha = self._of(data).solve(time_limit=time_limit).alpha
             except NotSeparableError:  # then w breaks some margin, and the certificate says which
                 alpha = 0.0
         given = {"alpha": alpha, "slack": slack, "mu": mu}
         vectors = {k: as_vector(v, k, data.n, "sample") for k, v in given.items() if v is not None}
-        space = Space(data)
-        require_convex(data)  # KKT proves nothing for an indefinite kernel
-        plane = None
         if w is not None:
-            D = data.kernel.features(data.X[:1]).shape[1]
-            centre = space.centre if space.explicit else np.zeros(D)
-            plane = Hyperplane(data.kernel, as_vector(w, "w", D, "feature"), centre)
-        elif space.explicit:
-            plane = space.plane(space.Phi.T @ (vectors["alpha"] * data.y))
-        offset = None if b is None else float(b) - (plane.b if plane else 0.0)
-        candidate = Candidate(plane=plane, offset=offset, **vectors)
-        return certify(data, candidate, as_tolerance(tol)).certificate
+            w = as_vector(w, "w", data.kernel.features(data.X[:1]).shape[1], "feature")
+        return certify_given(data, options, w, b, **vectors)
 
     def __repr__(self) -> str:
         return display.as_text(self._data, self._is_primal)

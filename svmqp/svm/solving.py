@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.boxqp.check import BoxAnswer, Candidate
-from svmqp.boxqp.form import BoxForm
+from svmqp.boxqp.form import BoxForm, in_decimals
 from svmqp.boxqp.space import Space
 from svmqp.core.driver import Outcome, drive
 from svmqp.core.options import Options
@@ -26,9 +26,15 @@ def form_of(data: Data, options: Options, primal: bool = False, **choices: Any) 
     return BoxForm(data, options, partial(_through_cvxpy, primal), **choices)
 
 
-def solve(data: Data, options: Options, primal: bool = False, **choices: Any) -> Outcome[BoxAnswer]:
-    """The driver's outcome, unless that is a proof, which is raised as ``NotSeparableError``."""
-    outcome = drive(form_of(data, options, primal, **choices))
+def solve(
+    data: Data, options: Options, primal: bool = False, decimal: bool = False, **choices: Any
+) -> Outcome[BoxAnswer]:
+    """The driver's outcome, unless that is a proof, which is raised as ``NotSeparableError``.
+
+    With ``decimal``, fractions are tried before an answer that assumes the samples' binary values.
+    """
+    form = form_of(data, options, primal, **choices)
+    outcome = in_decimals(form, drive(form)) if decimal else drive(form)
     if outcome.proof is not None:
         raise not_separable(data, outcome.proof)
     return outcome

@@ -136,6 +136,7 @@ def test_wide_sparse_text_is_never_made_dense(C, bias):
 def test_an_overlap_in_sparse_text_is_proved(seed):
     X, y = text(3000, 20_000, seed)
     i, j = np.flatnonzero(y)[:2]
+    X.data = np.ceil(100 * X.data)  # so that the midpoint is exact, in decimals too
     X, y = sparse.vstack([X, (X[[i]] + X[[j]]) / 2]), np.append(y, False)
     with pytest.raises(svmqp.NotSeparableError) as raised:
         svmqp.HardMarginPrimal(X, y).solve()
@@ -239,7 +240,7 @@ def test_an_indefinite_pair_is_found_among_the_support_vectors():
     i, j = (np.argmax(alpha * y * sign * (np.arange(2100) % 5 > 0)) for sign in (1, -1))
     K[i, j] = K[j, i] = 1.5  # in rows that the evenly spaced sample leaves out
     with pytest.raises(svmqp.KernelNotPSDError):
-        KernelDual(K, y, Precomputed(), 10).solve()
+        KernelDual(K, y, Precomputed(), 10).solve(memory=5e7)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """A tiny problem: how svmqp is asked, what the oracle says, and whether the two agree."""
 
+import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import cvxpy as cp
@@ -117,8 +118,16 @@ class Machine:
         return solution, solution.alpha
 
     def excuses(self, solution, alpha):
-        """Nothing about a small SVM with a valid kernel needs to be taken on trust."""
-        return False
+        """Whether the answer is right for the samples' binary values, and says that it is."""
+        (assumption,) = solution.certificate.assumptions
+        truth = replace(self, X=[[Fraction(v) for v in row] for row in self.X.tolist()]).truth()
+        if "binary" not in assumption or truth.status != oracle.OPTIMAL:
+            return False
+        if stated := re.search(r"up to (\S+)\. ", assumption):  # to two digits
+            own = self.truth().objective
+            if own is None or abs(own - truth.objective) > 1.05 * float(stated[1]):
+                return False
+        return close(solution.objective, truth.objective)
 
 
 def close(objective, optimum):

@@ -99,8 +99,8 @@ def test_names_stay_text_in_a_report(tmp_path):
 
 
 def test_an_assumption_is_printed_with_the_verdict_and_stored(tmp_path):
-    X, y = examples.rings(2002)
-    model = svmqp.SVC(kernel=Precomputed()).fit(Gaussian(1)(X, X), y)
+    X, y = examples.rings(60)
+    model = svmqp.SVC(kernel=Precomputed()).fit(Gaussian(0.01)(X, X).astype("float32"), y)
     (assumption,) = model.certificates_[0].assumptions
     assert "positive semidefinite" in assumption and assumption in repr(model.certificates_[0])
     svmqp.save(model, tmp_path / "model.npz")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -13,12 +14,12 @@ from svmqp.boxqp.exact.check import ExactBoxAnswer
 from svmqp.boxqp.exact.problem import RationalBoxQP
 from svmqp.boxqp.exact.solving import solve
 from svmqp.boxqp.problem import BoxQP
-from svmqp.boxqp.rays import DualRay, verified
+from svmqp.boxqp.rays import DualRay
 from svmqp.boxqp.space import Space
 from svmqp.core.arrays import Array, Matrix, dense
 from svmqp.core.driver import Attempt
 from svmqp.core.options import Options
-from svmqp.errors import InputError
+from svmqp.errors import InputError, SolverError, TimeLimitError
 from svmqp.exact.certificate import RoundedCertificate
 from svmqp.exact.numbers import fraction, nearest_floats, sparse_rows
 from svmqp.exact.solving import allowance, as_fallback
@@ -53,6 +54,8 @@ class _ExactExpansion(_ExactScores, Expansion):
 
 def rounded_attempt(problem: BoxQP, start: Array, options: Options) -> Attempt | None:
     """The attempt that gives the exact outcome in its nearest floats, from ``alpha = start``."""
+    if problem.repaired is not None:
+        return None
     try:
         rational_qp = RationalBoxQP(problem)
     except InputError:  # the kernel has no exact form
@@ -60,14 +63,40 @@ def rounded_attempt(problem: BoxQP, start: Array, options: Options) -> Attempt |
     if (deadline := allowance(options, *rational_qp.size)) is None:
         return None
 
-    def run() -> BoxAnswer | DualRay | None:
+    def run() -> BoxAnswer | DualRay:
         with as_fallback():
             found = solve(rational_qp, np.nan_to_num(start), deadline)
             if isinstance(found, ExactBoxAnswer):
                 return _rounded(found, options.tol)
-            return verified(problem, nearest_floats(found))
+            return DualRay(nearest_floats(found / found.sum()))
 
     return Attempt("exact", run)
+
+
+class ExactOptimum:
+    """A small problem's exact optimum, which is sought at most once."""
+
+    def __init__(self, problem: BoxQP, options: Options) -> None:
+        self._problem, self._options, self._sought = problem, options, False
+        self._found: BoxAnswer | DualRay | None = None
+
+    def near(self, start: BoxAnswer) -> BoxAnswer | None:
+        """The optimum in its nearest floats, if there is one and it can be had."""
+        if not self._sought:
+            self._sought = True
+            if attempt := rounded_attempt(self._problem, start.alpha, self._options):
+                with suppress(SolverError, TimeLimitError):
+                    self._found = attempt.run()
+        return self._found if isinstance(self._found, BoxAnswer) else None
+
+    def confirm(self, answer: BoxAnswer) -> BoxAnswer:
+        """The answer, without a doubt of its objective that the optimum shows to be needless."""
+        own = answer.certificate
+        if not own.ok and own.residual <= own.tol and (exact := self.near(answer)):
+            optimum = exact.certificate.primal_objective
+            if abs(own.primal_objective - optimum) <= own.tol * abs(optimum):
+                return replace(answer, certificate=replace(own, _doubt=""))
+        return answer
 
 
 def _rounded(exact: ExactBoxAnswer, tol: float) -> BoxAnswer:

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, LinearSVC
 
+from svmqp.boxqp.check import severity
 from svmqp.core.arrays import Indices, frozen
 from svmqp.core.certificate import CONDITIONS, Certificate
 from svmqp.core.deadline import OUT_OF_TIME
@@ -47,7 +48,7 @@ class Audit(Displayed):
     @property
     def optimum(self) -> Certificate:
         """The weakest certificate of the optima that the model was compared with."""
-        return max((finding.optimum for finding in self._findings), key=lambda c: c.residual)
+        return max((finding.optimum for finding in self._findings), key=severity)
 
     @property
     def differing(self) -> int:
@@ -78,7 +79,7 @@ class Audit(Displayed):
 
     @property
     def _worst(self) -> Finding:
-        return max(self._findings, key=lambda finding: finding.certificate.residual)
+        return max(self._findings, key=lambda finding: severity(finding.certificate))
 
     def _report(self) -> Report:
         largest, count = self.table().max(), len(self._findings)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.boxqp.check import Candidate, certify
+from svmqp.boxqp.convexity import tested
 from svmqp.boxqp.decision import SMALL
 from svmqp.core.arrays import Array, Indices, Matrix, dense
 from svmqp.core.options import Options
@@ -37,6 +38,7 @@ def examine(fitted: Any, training: Training, new: Matrix, options: Options) -> l
         if isinstance(kernel, Precomputed):
             X, points = X[:, rows], new[:, rows]
         data = training.data(X, rows, j, kernel, fitted.C, True, weight[rows])
+        data = tested(data, options.deadline)
         alpha = np.where(data.y > 0, alphas[i, rows], alphas[j - 1, rows])
         theirs = certify(data, Candidate(alpha, offset=float(b)), options.tol)
         best = solving.solve(data, options, start=alpha, native_above=native_above).answer

@@ -41,6 +41,7 @@ def _unfitted(stored: Header, kernel: Kernel) -> SVC:
         kernel=stored["kernel"] or kernel,
         class_weight=dict(weights) if isinstance(weights, list) else weights,
         time_limit=None if limit is None else float(limit),
+        indefinite=stored.get("indefinite", "error"),
         **{name: stored[name] for name in PARAMETERS},
     )
 
@@ -88,11 +89,14 @@ def _kernel(stored: Header) -> Kernel:
 
 def _record(stored: Header) -> Record:
     proof = stored["certificate"]
-    measures = {name: float(proof[name]) for name in MEASURES}
+    measures: dict[str, Any] = {name: float(proof[name]) for name in MEASURES}
     worst = (proof["worst"][name] for name in Offenders._fields)
     assumptions = tuple(map(str, proof.get("assumptions", ())))
     certificate = Certificate(
-        **measures, worst=Offenders(*map(_place, worst)), assumptions=assumptions
+        **measures,
+        worst=Offenders(*map(_place, worst)),
+        assumptions=assumptions,
+        _doubt=str(proof.get("doubt", "")),
     )
     return Record(certificate, str(stored["solver"]), int(stored["samples"]), float(stored["norm"]))
 

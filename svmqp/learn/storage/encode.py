@@ -73,6 +73,7 @@ def _parameters(svc: SVC) -> Header:
     return {name: _plain(getattr(svc, name)) for name in (*PARAMETERS, "C", "time_limit")} | {
         "kernel": svc.kernel if isinstance(svc.kernel, str) else None,
         "class_weight": weights,
+        **({} if svc.indefinite == "error" else {"indefinite": svc.indefinite}),
     }
 
 
@@ -90,6 +91,8 @@ def _record(record: Record) -> Header:
     proof = {name: _plain(getattr(record.certificate, name)) for name in MEASURES}
     if record.certificate.assumptions:
         proof["assumptions"] = list(record.certificate.assumptions)
+    if record.certificate._doubt:
+        proof["doubt"] = record.certificate._doubt
     return {
         "samples": record.samples,
         "norm": _plain(record.norm),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -11,7 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from svmqp.boxqp.check import ON_MARGIN, BoxAnswer, Candidate, certify
+from svmqp.boxqp.check import ON_MARGIN, BoxAnswer, Candidate, certify, severity
+from svmqp.boxqp.convexity import tested
 from svmqp.boxqp.decision import blocks
 from svmqp.core.arrays import Array, Indices, frozen
 from svmqp.core.certificate import Certificate, unproved
@@ -74,7 +76,7 @@ class LeaveOneOut:
     @property
     def certificate(self) -> Certificate:
         """The weakest of all the certificates: if it is ``ok``, every score is proved."""
-        return max(self.solution.certificate, *self.certificates.values(), key=lambda c: c.residual)
+        return max(self.solution.certificate, *self.certificates.values(), key=severity)
 
     def table(self) -> pd.DataFrame:
         """A row a sample, with its ``label`` and its ``score`` when left out.
@@ -108,7 +110,7 @@ class LeaveOneOut:
             f"Support-vector bound {self.bound:.2%} ({round(self.bound * n):,} of {n:,})\n"
             f"{len(self.certificates):,} refits, {verdict} at tolerance {weakest.tol:g} "
             f"(largest residual {weakest.residual:.1e})"
-        )
+        ) + "".join(f"\n{line}" for line in self.solution.certificate.assumptions)
 
 
 def leave_one_out(
@@ -123,7 +125,7 @@ def leave_one_out(
     """
     whole, options = data_of(model, "leave_one_out"), Options.of(tol=tol, time_limit=time_limit)
     _require_two_of_each(whole)
-    counted = np.flatnonzero(whole.upper)
+    whole, counted = tested(whole, options.deadline, math.inf), np.flatnonzero(whole.upper)
     geometry = Geometry(whole.subset(counted))
     outcome = solving.solve(whole, options, model._is_primal)
     full = outcome.answer
@@ -195,8 +197,8 @@ def _require_two_of_each(data: Data) -> None:
 def _warn_if_short(result: LeaveOneOut, deadline: Deadline) -> None:
     weakest = result.certificate
     if not weakest.ok:
-        table = result.table()
-        short = table.index[table["residual"] > weakest.tol]
+        own, index = result.solution.certificate, result.solution.model._data.index
+        short = index[[not result.certificates.get(i, own).ok for i in range(index.size)]]
         advice = "Standardise the features, lower C, or raise tol."
         warn(
             f"The scores of samples {listing(short)} are not certified at tolerance "

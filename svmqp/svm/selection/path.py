@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from svmqp.boxqp.check import Candidate, best_offset
+from svmqp.boxqp.convexity import restored, tested
+from svmqp.boxqp.problem import Convexity
 from svmqp.boxqp.space import Space
 from svmqp.core.arrays import Array, Indices, as_number, frozen, require_memory
 from svmqp.core.deadline import OUT_OF_TIME
@@ -64,6 +66,7 @@ class CPath:
     b: Array
     _changes: _Changes
     _tol: float
+    _convexity: Convexity | None = None
 
     @cached_property
     def alpha(self) -> Array:
@@ -96,7 +99,7 @@ class CPath:
             raise InputError(
                 f"C = {C:g} is outside this path, which runs from {low:g} to {high:g}."
             )
-        data = replace(self.model._data, C=C)
+        data = restored(replace(self.model._data, C=C), self._convexity)
         alpha, counted = self._between(np.array([C]))[0], np.flatnonzero(data.upper)
         space = Space(data.subset(counted))
         plane = space.plane(space.Phi.T @ (alpha * data.y)[counted]) if space.explicit else None
@@ -146,7 +149,7 @@ class CPath:
         return (
             f"Path of {self.model._data.n:,} samples from C = {knots[0]:g} to {knots[-1]:g}: "
             f"{max(knots.size - 1, 1):,} linear pieces, {events:,} events"
-        )
+        ) + "".join(f"\n{line}" for line in (self._convexity or Convexity()).assumptions)
 
 
 def c_path(
@@ -172,7 +175,7 @@ def c_path(
         Options.of(tol=tol, time_limit=time_limit),
     )
     limit = _step_limit(max_steps, whole.n)
-    counted = np.flatnonzero(whole.upper)
+    whole, counted = tested(whole, options.deadline, math.inf), np.flatnonzero(whole.upper)
     geometry = Geometry(whole.subset(counted))
     start = solving.solve(geometry.data, options)
     start.warn()
@@ -182,7 +185,7 @@ def c_path(
         while not options.deadline.passed and homotopy.advance(C_max, limit):
             recorder.record()
             bar.update(int(100 * math.log(homotopy.t / C_min, C_max / C_min)) - bar.n)
-    path = CPath(model, *recorder.result(counted), options.tol)
+    path = CPath(model, *recorder.result(counted), options.tol, whole.convexity)
     if homotopy.t < C_max and options.deadline.passed:
         warn(f"The path ends at C = {homotopy.t:g}, short of {C_max:g}. {OUT_OF_TIME}")
     elif homotopy.t < C_max:

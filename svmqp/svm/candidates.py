@@ -1,0 +1,105 @@
+"""The verdict on numbers that a caller gives for an SVM."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmqp.boxqp.bounds import diagonal, weighted_sum
+from svmqp.boxqp.check import BoxAnswer, Candidate, certify
+from svmqp.boxqp.decision import Expansion, Hyperplane, blocks
+from svmqp.boxqp.exact.rounding import ExactOptimum
+from svmqp.boxqp.space import Space
+from svmqp.core.arrays import EPS, Array
+from svmqp.core.certificate import Certificate
+from svmqp.core.options import Options
+from svmqp.svm.data import Data
+
+_ROUNDINGS = 16 * EPS
+
+
+def candidate_of(data: Data, w: Array | None, b: float | None, **vectors: Array) -> Candidate:
+    """``vectors`` are ``alpha`` and perhaps ``slack`` and ``mu``; ``b`` is from the origin."""
+    space, plane = Space(data), None
+    if w is not None:
+        plane = Hyperplane(data.kernel, w, space.centre if space.explicit else np.zeros(w.size))
+    elif space.explicit:
+        plane = space.plane(space.Phi.T @ (vectors["alpha"] * data.y))
+    offset = None if b is None else float(b) - (plane.b if plane else 0.0)
+    return Candidate(plane=plane, offset=offset, **vectors)
+
+
+def certify_given(
+    data: Data, options: Options, w: Array | None, b: float | None, **vectors: Array
+) -> Certificate:
+    """The certificate of the numbers or, if they are an optimum's to rounding, of that optimum."""
+    candidate = candidate_of(data, w, b, **vectors)
+    optimum = ExactOptimum(data, options)
+    answer = optimum.confirm(certify(data, candidate, options.tol))
+    rounding = _ROUNDINGS * _terms(data, answer, explicit=w is not None)
+    if answer.certificate.ok:
+        return _charged(data, answer, rounding)
+    if not _may_be_rounded(data, answer, rounding.max() + options.tol):
+        return answer.certificate
+    if (exact := optimum.near(answer)) and _rounds(exact, w, b, vectors):
+        return exact.certificate
+    if b is not None and isinstance(f := answer.function, Hyperplane):
+        best = certify(data, replace(candidate, offset=None), options.tol)
+        move = abs(best.function.offset - f.offset) - best.leeway
+        if best.certificate.ok and move <= _ROUNDINGS * abs(f.w) @ abs(f.centre):
+            return _charged(data, best, rounding)
+    return answer.certificate
+
+
+def _may_be_rounded(data: Data, answer: BoxAnswer, rounding: float) -> bool:
+    """Whether the margins are near enough to what alpha requires to be worth more work."""
+    alpha, surplus = answer.alpha, answer.margins - data.required
+    off = np.maximum(surplus * (alpha > 0), -surplus * (alpha < data.upper))
+    return bool(off.max() <= rounding + _ROUNDINGS * _expanded_terms(data, alpha))
+
+
+def _expanded_terms(data: Data, alpha: Array) -> float:
+    """A bound on ``sum_j |alpha_j k(x_j, x)|`` at any support vector ``x``."""
+    f = Expansion.of(data.kernel, data.X, alpha)
+    lengths = np.sqrt(diagonal(data, f))
+    return float(abs(f.beta) @ lengths * lengths.max(initial=0))
+
+
+def _terms(data: Data, answer: BoxAnswer, explicit: bool) -> Array:
+    """The size (n,) of what each score adds up; unless ``w`` is ``explicit``, it is a sum too."""
+    f = answer.function
+    if not isinstance(f, Hyperplane):
+        return np.full(data.n, _expanded_terms(data, answer.alpha) + abs(f.b))
+    runs = [slice(None)] if f.keeps_samples else blocks(data.n, f.w.size)
+    size = abs(f.w)
+    if not explicit:
+        size = weighted_sum(data, f, answer.alpha)[1]
+    own = np.concatenate([abs(f.embed(data.X[rows])) @ size for rows in runs])
+    return own + abs(f.centre) @ abs(f.w) + abs(f.offset)
+
+
+def _charged(data: Data, answer: BoxAnswer, rounding: Array) -> Certificate:
+    """A shortfall that is too small to count as infeasible still costs ``C`` a unit."""
+    certificate = answer.certificate
+    if data.hard:
+        return certificate
+    unpaid = data.upper @ np.maximum(data.required - answer.margins - answer.slack - rounding, 0)
+    excess = certificate.primal_objective + unpaid - certificate.dual_objective
+    if not unpaid or excess <= certificate.tol * abs(certificate.primal_objective):
+        return certificate
+    doubt = f"margins that fall just short of 1 add {unpaid:.2g} to the objective"
+    return replace(certificate, _doubt=doubt)
+
+
+def _rounds(exact: BoxAnswer, w: Array | None, b: float | None, vectors: dict[str, Array]) -> bool:
+    """Whether each number that was given is that of the exact optimum, but for rounding."""
+    f = exact.function
+    pairs = [(given, getattr(exact, name)) for name, given in vectors.items()]
+    if w is not None:
+        if not isinstance(f, Hyperplane):
+            return False
+        pairs.append((w, f.w))
+    if b is not None:
+        pairs.append((np.array(b), np.clip(b, f.b - exact.leeway, f.b + exact.leeway)))
+    return all((abs(given - true) <= _ROUNDINGS * abs(true)).all() for given, true in pairs)
