@@ -30,13 +30,9 @@ class Proof:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Answer:
-    """The base of a form's checked points.
-
-    A ``diagnosis`` says why no other attempt could be certified either, and so ends the run.
-    """
+    """The base of a form's checked points."""
 
     certificate: Certificate
-    diagnosis: str = ""
 
 
 A = TypeVar("A", bound=Answer)
@@ -121,9 +117,7 @@ class Outcome(Generic[A]):
 
     def warn(self) -> None:
         """Say what fell short and what to try, if anything did."""
-        if self.answer.diagnosis:
-            warn(self.answer.diagnosis)
-        elif self.stop is not Stop.CERTIFIED:
+        if self.stop is not Stop.CERTIFIED:
             warn_if_short(self.answer.certificate, f"{self.failure} {self.remedy}".lstrip())
         elif self.failure:
             warn(f"{self.failure} The answer is certified, but is by {self.solver}.", UserWarning)
@@ -151,7 +145,7 @@ def drive(form: Form[A]) -> Outcome[A]:
             stop = Stop.CERTIFIED if run.proof is None else Stop.NO_OPTIMUM
         elif form.options.deadline.passed:
             stop = Stop.TIME_LIMIT
-        elif answer is None or not answer.diagnosis:
+        else:
             continue
         break
     answer, solver = run.best()
@@ -213,7 +207,7 @@ class _Run(Generic[A]):
         for point in chain(self._polished(attempt, found), [found]):
             answer: Any = point if isinstance(point, Answer) else self.form.certify(point)
             answers.append(answer)
-            if answer.certificate.ok or answer.diagnosis:
+            if answer.certificate.ok:
                 return
 
     def _polished(self, attempt: Attempt, point: Any) -> Iterator[Any]:
@@ -254,6 +248,6 @@ class _Run(Generic[A]):
 
 
 def _rank(answer: Answer) -> tuple[bool, float, float]:
-    """A diagnosis first; then the least residual, and among equals the nearest to feasible."""
+    """Certified first; then the least residual, and among equals the nearest to feasible."""
     certificate = answer.certificate
-    return not answer.diagnosis, certificate.residual, certificate.primal_infeasibility
+    return not certificate.ok, certificate.residual, certificate.primal_infeasibility

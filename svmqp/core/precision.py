@@ -9,6 +9,8 @@ result is right to about 2^-78 of its terms, times their number at worst.
 
 from __future__ import annotations
 
+import functools
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from scipy import sparse
 
 from svmqp.core.arrays import Array
 
+NOISE = 2.0**-76  # the share of its terms below which an extended sum cannot be told from 0
 _LEADING = np.int64(-(2**27))  # a mask that keeps 26 bits of the significand
 
 
@@ -54,24 +57,43 @@ class Extended:
     def __getitem__(self, entries: Any) -> Extended:
         return Extended(self.high[entries], np.broadcast_to(self.low, self.high.shape)[entries])
 
+    def normalised(self) -> Extended:
+        """The same numbers, with the nearest floats in ``high``."""
+        high = self.rounded()
+        return Extended(high, np.nan_to_num((self - high).rounded(), posinf=0.0, neginf=0.0))
+
+    def where(self, kept: Any, other: Extended) -> Extended:
+        """These numbers where ``kept``, and the ``other`` ones elsewhere."""
+        return Extended(np.where(kept, self.high, other.high), np.where(kept, self.low, other.low))
+
     def scaled(self, factor: Any) -> Extended:
         """Times a ``factor`` that rounds nothing: 0, or a power of two of either sign."""
         return Extended(factor * self.high, factor * self.low)
 
 
 class ExtendedMatrix:
-    """A sparse matrix, ``plain``, whose products are ``Extended``. ``size`` is its ``abs``."""
+    """A sparse matrix, ``plain``, whose products are ``Extended``. ``size`` is its ``abs``.
 
-    def __init__(self, matrix: Any) -> None:
+    ``tails`` are added to the entries, in the order of a CSR matrix's ``data``.
+    """
+
+    def __init__(self, matrix: Any, tails: Any = 0.0) -> None:
         self.plain = A = sparse.csr_array(matrix)
-        self._leading = _leading(A.data)
+        self._leading, self._tails = _leading(A.data), tails
         self.size, self._high, self._low = (
             sparse.csr_array((data, A.indices, A.indptr), A.shape)
-            for data in (np.abs(A.data), self._leading, A.data - self._leading)
+            for data in (np.abs(A.data), self._leading, A.data - self._leading + tails)
         )
         self._columns, self._counts = A.indices.astype(np.intp), np.diff(A.indptr)
         self._filled = np.flatnonzero(self._counts)
         self._starts = A.indptr[self._filled].astype(np.intp)
+
+    def transposed(self) -> ExtendedMatrix:
+        A = self.plain
+        tails = np.broadcast_to(self._tails, A.data.shape)
+        T = sparse.csr_array((A.data + 1j * tails, A.indices, A.indptr), A.shape).T.tocsr()
+        high = sparse.csr_array((T.data.real.copy(), T.indices, T.indptr), T.shape)
+        return ExtendedMatrix(high, T.data.imag)
 
     @np.errstate(all="ignore")
     def __matmul__(self, vector: Array | Extended) -> Extended:
@@ -87,8 +109,10 @@ class ExtendedMatrix:
 
 
 @np.errstate(all="ignore")
-def dot(a: Array, b: Array | Extended) -> Extended:
-    """The inner product of two vectors."""
+def dot(a: Array | Extended, b: Array | Extended) -> Extended:
+    """The inner product of two vectors. If ``a`` is ``Extended``, it must be normalised."""
+    if isinstance(a, Extended):
+        return dot(a.high, b) + np.sum(a.low * (b.rounded() if isinstance(b, Extended) else b))
     x, tail = (b.high, b.low) if isinstance(b, Extended) else (b, 0.0)
     a_high, x_high = _leading(a), _leading(x)
     products = a_high * x_high
@@ -101,6 +125,40 @@ def cumulative_sums(values: Array) -> Extended:
     """``numpy.cumsum`` of a vector."""
     coarse = _on_grid(values, _grid(np.abs(values).sum()))
     return Extended(coarse.cumsum(), (values - coarse).cumsum())
+
+
+def as_decimals(values: Array) -> Extended:
+    """A vector of floats as the shortest decimals that print as them, so that 0.1 is 1/10."""
+    tails, sizes = np.zeros(values.size), np.abs(values)
+    inexact = (sizes > 1e-280) & (sizes < 1e280) & ((sizes >= 2.0**53) | (sizes != np.floor(sizes)))
+    if inexact.any():
+        tails[inexact] = np.sign(values[inexact]) * _decimal_tails(sizes[inexact])
+    return Extended(values, tails)
+
+
+def _decimal_tails(a: Array) -> Array:
+    """Each number is scaled to 17 digits; the coarsest rounding within its half ulp is its own."""
+    power, power_tail = _powers_of_ten()[:, 316 - np.floor(np.log10(a)).astype(np.intp)]
+    scaled, a_high, power_high = a * power, _leading(a), _leading(power)
+    a_low, power_low = a - a_high, power - power_high
+    error = (a_high * power_high - scaled) + a_high * power_low + a_low * power_high
+    last_digits = np.fmod(scaled, 100.0)
+    error += a_low * power_low + a * power_tail
+    half = power * np.where(a.view(np.int64) & 1, 0.5 - 1e-13, 0.5 + 1e-13)  # a tie goes to even
+    above, below = np.spacing(a) * half, (a - np.nextafter(a, 0)) * half
+    tails = np.zeros(a.size)
+    for unit in (0.1, 1.0, 10.0, 100.0):
+        move = (np.round((last_digits + error) / unit) * unit - last_digits) - error
+        move += unit * (move < -below)  # a power of two has more room above
+        tails = np.where(move <= above, move, tails)
+    return tails / power
+
+
+@functools.cache
+def _powers_of_ten() -> Array:
+    """From 1e-300 to 1e300: a row of the nearest floats, and a row of what they lack."""
+    exact = [Fraction(10) ** k for k in range(-300, 301)]
+    return np.array([(float(p), float(p - Fraction(float(p)))) for p in exact]).T
 
 
 def _leading(values: Array) -> Array:

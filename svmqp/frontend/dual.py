@@ -21,6 +21,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.core.arrays import Array, Indices, require_type
+from svmqp.core.deadline import Deadline
 from svmqp.core.driver import warn_if_short
 from svmqp.core.formulas import Words, as_text, headed
 from svmqp.errors import InputError
@@ -28,8 +29,8 @@ from svmqp.frontend.model import Model
 from svmqp.frontend.parts import Affine, Block
 from svmqp.frontend.solution import Solution
 from svmqp.frontend.writing import Term, constant, flattened, level, product, scaled, total
-from svmqp.qp import check
 from svmqp.qp.attempts import ADVICE
+from svmqp.qp.form import certify_given
 from svmqp.qp.program import implied_point
 
 _MOST_LINES = 20
@@ -138,7 +139,7 @@ class Dual:
                 x[block.span] = np.ravel(solution.shadow_price(self._stationarity[block]), "F")
         model.confirm(x)
         point = implied_point(program, x, prices[: model.senses.size])
-        certificate = check.certify(program, point, solution.certificate.tol)
+        certificate = certify_given(program, point, solution.certificate.tol, Deadline())
         warn_if_short(certificate, ADVICE)
         return replace(
             solution, _model=model, _program=program, _point=point, certificate=certificate

@@ -12,8 +12,7 @@ from svmqp.frontend.failure import explain
 from svmqp.frontend.held import held_point
 from svmqp.frontend.model import Model
 from svmqp.frontend.solution import Solution
-from svmqp.qp import check
-from svmqp.qp.form import ProgramForm
+from svmqp.qp.form import ProgramForm, certify_given
 from svmqp.qp.solution import fields_of
 
 
@@ -45,13 +44,14 @@ def kkt(problem: cp.Problem, tol: float = 1e-6, time_limit: float | None = None)
     """The report of ``solve``, on the values and dual values that ``problem`` holds now.
 
     They may come from any solver, or be set by hand. Multipliers that the problem does not hold
-    take their most favourable values, which are sought for up to ``time_limit`` seconds. The
-    verdict is ``.certificate.ok``; the default ``tol`` suits a solver's unpolished point.
+    take their most favourable values. Those, and the true optimum that the point is compared with,
+    are sought for up to ``time_limit`` seconds. The verdict is ``.certificate.ok``; the default
+    ``tol`` suits a solver's unpolished point.
     """
     tol, deadline, model = as_tolerance(tol), Deadline(time_limit), Model.of(problem)
     point, program = held_point(problem, model, deadline), model.program
     model.confirm(point.x)
-    certificate = check.certify(program, point, tol)
+    certificate = certify_given(program, point, tol, deadline)
     if deadline.passed:
         warn_if_short(certificate, OUT_OF_TIME)
     return Solution(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from svmqp.core.arrays import Array
@@ -30,7 +32,7 @@ def explain(lp: Program, proof: Proof, deadline: Deadline) -> InfeasibleError | 
     ray = extreme_ray(lp, proof.ray, deadline)
     return unbounded_error(
         lp,
-        Unbounded(proof.x, ray),
+        replace(proof, ray=ray),
         f"The LP is unbounded: the objective {'rises' if lp.maximize else 'falls'} without end as "
         f"{_motion(lp, ray)} along the ray {found_in('proof')}. Add the row or bound that stops "
         "this.",

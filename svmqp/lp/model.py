@@ -13,6 +13,7 @@ from scipy import sparse
 
 from svmqp.core.arrays import Array
 from svmqp.core.certificate import Certificate
+from svmqp.core.deadline import Deadline
 from svmqp.core.driver import drive, warn_if_short
 from svmqp.core.formulas import as_latex, as_text
 from svmqp.core.options import Options, as_tolerance
@@ -23,9 +24,8 @@ from svmqp.lp.failure import explain
 from svmqp.lp.inputs import by_name, checked_program
 from svmqp.lp.solution import LPSolution
 from svmqp.lp.statement import statement
-from svmqp.qp import check
 from svmqp.qp.attempts import ADVICE
-from svmqp.qp.form import ProgramForm
+from svmqp.qp.form import ProgramForm, certify_given
 from svmqp.qp.program import ActiveSet, Program, implied_point
 from svmqp.qp.solution import fields_of
 
@@ -139,15 +139,15 @@ class LinearProgram:
     ) -> Certificate:
         """The certificate of a candidate ``x`` (n,) with ``shadow_prices`` (m,).
 
-        If no prices are given, optimal ones are found, within ``time_limit`` seconds: they certify
-        ``x`` if any prices can.
+        If no prices are given, optimal ones are found: they certify ``x`` if any prices can. Those,
+        and the true optimum that ``x`` is compared with, are sought for ``time_limit`` seconds.
         """
-        values = by_name(x, "x", self.columns, "column")
+        values, deadline = by_name(x, "x", self.columns, "column"), Deadline(time_limit)
         if shadow_prices is None:
             shadow_prices = self.solve(time_limit=time_limit).shadow_prices
         prices = by_name(shadow_prices, "shadow_prices", self.rows, "row")
         point = implied_point(self._program, values, prices)
-        return check.certify(self._program, point, as_tolerance(tol))
+        return certify_given(self._program, point, as_tolerance(tol), deadline)
 
     def dual(self) -> LinearProgram:
         """The dual LP, of equal optimal value, whose variables are this one's shadow prices.
@@ -193,7 +193,7 @@ class StandardForm:
         if not isinstance(solution, LPSolution) or solution.model is not self.model:
             raise InputError("recover() takes a solution of this standard form's own .model.")
         point, program = self._map.recover(solution._point), self.original._program
-        certificate = check.certify(program, point, solution.certificate.tol)
+        certificate = certify_given(program, point, solution.certificate.tol, Deadline())
         warn_if_short(certificate, ADVICE)
         recovered: dict[str, Any] = {"model": self.original, "_program": program, "_point": point}
         return replace(solution, certificate=certificate, **recovered)
@@ -210,4 +210,6 @@ class StandardForm:
 
 
 def _arguments(program: Program) -> dict[str, Any]:
-    return {name: value for name, value in program.__getstate__().items() if name != "P"}
+    return {
+        name: value for name, value in program.__getstate__().items() if name not in ("P", "units")
+    }

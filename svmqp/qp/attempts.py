@@ -16,6 +16,7 @@ from svmqp.qp import backends, check, simplex
 from svmqp.qp.polish import polished
 from svmqp.qp.program import ActiveSet, Point, Program
 from svmqp.qp.scaling import Scaling
+from svmqp.qp.vertex.parametric import finished
 
 ADVICE = "Rescale the rows and columns so that the coefficients are of like size, or raise tol."
 
@@ -67,7 +68,7 @@ class SolvableForm(Form[ProgramAnswer]):
             yield Attempt(name, partial(self._run, name, scaled=True), self.polish)
 
     def _simplex_attempts(self, answers: Sequence[ProgramAnswer]) -> Iterator[Attempt]:
-        """HiGHS as it comes; then a few strict pivots more; then afresh on the scaled LP."""
+        """HiGHS as it comes; then strict pivots, its own and ours; then afresh on the scaled LP."""
 
         def attempt(scaled: bool, basis: ActiveSet | None, **settings: Any) -> Attempt:
             return Attempt("HIGHS", partial(self._pivot, scaled, basis, settings), self.polish)
@@ -76,6 +77,7 @@ class SolvableForm(Form[ProgramAnswer]):
         if answers and (point := answers[-1].point).basis is not None:
             yield attempt(False, point.basis, **simplex.STRICT)
             yield attempt(True, self._scaling.inverse.undo(point).basis, **simplex.STRICT)
+            yield Attempt("HIGHS", partial(self._finish, answers[-1].point.basis), self.polish)
         for presolve in ("on", "off"):
             yield attempt(True, None, presolve=presolve, **simplex.STRICT)
 
@@ -83,6 +85,11 @@ class SolvableForm(Form[ProgramAnswer]):
         program = self._scaled if scaled else self.program
         point = simplex.solve(program, self.options.deadline, basis, **settings)
         return self._scaling.undo(point) if scaled else point
+
+    def _finish(self, basis: ActiveSet | None) -> Point:
+        program, deadline = self.program, self.options.deadline
+        large = program.has_large_bases
+        return worker.call(finished, program, basis, deadline, deadline=deadline, large=large)
 
     def _run(self, solver: str, scaled: bool = False) -> Point:
         point = backends.solve(self._scaled if scaled else self.program, solver, self.options)

@@ -1,88 +1,156 @@
 """The checker: whether a point is optimal, or a proof of no optimum valid, from the data alone.
 
 It shares nothing with any solver. Sums are taken in extended precision.
+
 Each residual is divided by the size of its own terms, which makes it the componentwise backward
 error of Oettli and Prager: the least relative change of the data that would make the equation
-exact. No scaling of rows, columns or objective changes that.
+exact. A small one proves little, since a change of 1e-9 can move the optimum any distance. So a
+verdict needs a backward error below the data's own rounding, and charges what is left at its price.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmqp.core.arrays import EPS, Array, ratio
-from svmqp.core.certificate import CONDITIONS, Certificate, assemble
-from svmqp.core.precision import Extended, dot
+from svmqp.core.certificate import Certificate, assemble
+from svmqp.core.precision import NOISE, Extended, as_decimals, dot
 from svmqp.qp.program import Point, Program
 
-# A proof of no optimum is a yes or a no, so its tolerance is fixed, just above rounding.
-PROOF_TOLERANCE = 1e-12
-# What should cancel along a ray or in Farkas's sum is multiplied without limit: it gets less room.
+# Shares of a row's terms: its data's rounding may explain a violation of BAND, and a point may have
+# a little more. The room between lets any problem have either a point or a proof that it has none.
+BAND, ROUNDING = 2 * EPS, 3 * EPS
+# The same for a column. Its multipliers come from one basis, which magnifies the data's rounding.
+DUAL_ROUNDING = 1e-12
+# What should cancel along a ray or in Farkas's sum is multiplied without limit.
 _CANCELLED = 4 * EPS
+SETTLED = EPS / 1024  # a backward error that is far below the last digit of any number
 # An objective whose terms cancel counts as no smaller than this share of them.
 _CANCELLATION = 1e-5
-# Shares of a vector's largest entry below which an entry may be a solver's attempt at zero.
-_NOISE_LEVELS = (1e-14, 1e-11, 1e-8, 1e-6, 1e-4)
 
 
-def certify(program: Program, point: Point, tol: float) -> Certificate:
-    """The certificate of ``point``.
+class Measures(NamedTuple):
+    """The KKT residuals, with the absolute sizes of the gap's parts and of the two sides' terms."""
 
-    An unpolished ``x = -1e-12`` breaks ``x >= 0`` by all of its size. So a point that fails is
-    also checked with its tiniest entries read as zeros. That reading must pass the same strict
-    test, with the same objectives, and the point as given must pass it relative to its norms.
+    certificate: Certificate
+    gap: float
+    objective_terms: float
+    priced_terms: float
+
+    @property
+    def unit(self) -> float:
+        """What an error of the objective is relative to: itself, unless it is all but 0."""
+        floor = _CANCELLATION * (self.objective_terms or self.priced_terms)
+        return max(abs(self.certificate.primal_objective), min(floor, 1.0))
+
+
+def certify(program: Program, point: Point, tol: float, resolution: float = NOISE) -> Certificate:
+    """A polished point's certificate. It has an assumption just if it holds only to rounding.
+
+    A violation that has no price here may have one at the optimum. So the largest backward error,
+    or ``resolution`` if that is more, is charged as if all the data were off by as much.
     """
-    best = _measure(program, point, tol)
-    if best.ok or point.basis is not None:  # a vertex has its zeros already
-        return best
-    in_norm = _measure(program, point, tol, normwise=True)
-    for level in _NOISE_LEVELS:
-        zeroed = Point(_zeroed(point.x, level), _zeroed(point.y, level), _zeroed(point.z, level))
-        reading = _worse(in_norm, _measure(program, zeroed, tol))
-        best = min(best, reading, key=lambda certificate: certificate.residual)
-    return best
+    measures = measure(program, point, tol)
+    certificate = measures.certificate
+    if not certificate.ok:
+        return certificate
+    primal, dual = backward_errors(certificate)
+    charge = max(primal, dual, resolution) * (measures.objective_terms + measures.priced_terms)
+    error, unit, settled = measures.gap + charge, measures.unit, max(primal, dual) <= SETTLED
+    if not settled and abs(certificate.primal_objective) <= ROUNDING * measures.objective_terms:
+        unit = _CANCELLATION * measures.objective_terms or unit  # it is 0 to the same rounding
+    if primal > ROUNDING:
+        doubt = (
+            f"{certificate.worst.primal_infeasibility} is broken by {primal:.1e} of its terms, "
+            "which is more than rounding, and its price is unknown"
+        )
+    elif dual > DUAL_ROUNDING:
+        doubt = f"the prices are off by {dual:.1e} of their terms, which is more than rounding"
+    elif not error <= tol * unit:
+        doubt = f"at their prices they may move the objective by {error:.1e}"
+    elif not settled:
+        assumption = (
+            "The verdict holds once the data are changed by their rounding, at most "
+            f"{max(primal, dual, EPS / 2):.0e} of each number. Read exactly, they may be "
+            "infeasible or have another optimum."
+        )
+        return replace(certificate, assumptions=(assumption,))
+    else:
+        return certificate
+    return replace(certificate, _doubt=doubt)
+
+
+def backward_errors(certificate: Certificate) -> tuple[float, float]:
+    """The relative change of the data that would make the point feasible, and its prices."""
+    dual = max(certificate.stationarity, certificate.dual_infeasibility)
+    return certificate.primal_infeasibility, dual
 
 
 @np.errstate(all="ignore")
-def proves_infeasible(program: Program, y: Array) -> bool:
+def proves_infeasible(
+    program: Program, y: Array | Extended, near: Array | None = None, cancelled: float = _CANCELLED
+) -> bool:
     """Whether the rows, added with multipliers ``y``, contradict the variables' bounds.
 
     ``y_i > 0`` takes a row's lower bound and ``y_i < 0`` its upper. The sum says
-    ``(A'y).x >= y.bound``, and the proof holds if no ``x`` within its bounds gets that far.
+    ``(A'y).x >= y.bound``, and the proof holds if no ``x`` within its bounds gets that far, by more
+    than the rounding of the rows at the point ``near``, which comes close to meeting them.
     """
-    combined, size = (program.extended_AT @ y).rounded(), program.extended_AT.size @ np.abs(y)
-    row_bound = _bound_of(y, program.row_lower, program.row_upper)
-    furthest = _bound_of(-combined, program.lower, program.upper)
-    furthest[np.isinf(furthest) & (ratio(combined, size) <= _CANCELLED)] = 0.0
-    if not (np.isfinite(row_bound).all() and np.isfinite(furthest).all()):
-        return False
-    terms = np.abs(y) @ np.abs(row_bound) + np.abs(combined) @ np.abs(furthest)
-    excess = (dot(y, row_bound) - dot(combined, furthest)).rounded()
-    return bool(excess > PROOF_TOLERANCE * terms)
+    n, (lower, upper) = program.c.size, program.extended_bounds
+    y = _extended(y)
+    combined, size = (program.extended_AT @ y).normalised(), program.extended_AT.size @ abs(y.high)
+    bound = _pressed(np.concatenate([-combined.high, y.high]), lower, upper)
+    vanishes = np.isinf(bound.high[:n]) & (ratio(combined.high, size) <= cancelled)
+    furthest, row_bound = Extended(0.0).where(vanishes, bound[:n]), bound[n:]
+    terms = np.abs(y.high) @ np.abs(row_bound.high) + np.abs(combined.high) @ np.abs(furthest.high)
+    terms += 0.0 if near is None else size @ np.abs(near)
+    return bool((dot(y, row_bound) - dot(combined, furthest)).rounded() > BAND / 2 * terms)
 
 
 @np.errstate(all="ignore")
-def proves_ray(program: Program, d: Array) -> bool:
-    """Whether the objective improves linearly along ``d``, and no row or bound ever stops it."""
-    P = program.extended_P
-    flat = P is None or ratio((P @ d).rounded(), P.size @ np.abs(d)).max() <= PROOF_TOLERANCE
-    improvement = -program.sense * dot(program.c, d).rounded()
+def proves_ray(
+    program: Program,
+    ray: Array | Extended,
+    near: Array | None = None,
+    cancelled: float = _CANCELLED,
+) -> bool:
+    """Whether no row or bound ever stops the ray, and the objective improves linearly along it.
+
+    It must improve by more than the rounding of the costs, and of the rows at the prices ``near``.
+    """
+    P, ray = program.extended_P, _extended(ray)
+    d = ray.high
+    flat = P is None or ratio((P @ ray).rounded(), P.size @ np.abs(d)).max() <= cancelled
+    improvement = -program.sense * dot(program.extended_cost[:-1], ray).rounded()
+    terms = np.abs(program.c) @ np.abs(d) + (
+        0 if near is None else np.abs(near) @ program.row_terms(d)
+    )
     return bool(
         flat
-        and is_feasible(recession_cone(program), d, _CANCELLED)
-        and improvement > PROOF_TOLERANCE * (np.abs(program.c) @ np.abs(d))
+        and is_feasible(recession_cone(program), ray, cancelled)
+        and improvement > ROUNDING * terms
     )
 
 
-def is_feasible(program: Program, x: Array, tol: float) -> bool:
+def is_feasible(program: Program, x: Array | Extended, tol: float) -> bool:
     """Whether ``x`` meets every row and bound, each to ``tol`` of its own terms."""
-    activity, size = program.extended_A @ x, program.row_terms(x)
-    rows = _violation(activity, size, program.row_lower, program.row_upper)
-    columns = _violation(Extended(x), np.abs(x), program.lower, program.upper)
-    return bool((rows <= tol).all() and (columns <= tol).all())
+    return bool((ratio(*violations(program, x)) <= tol).all())
+
+
+@np.errstate(all="ignore")
+def violations(program: Program, x: Array | Extended) -> tuple[Array, Array]:
+    """How far each column and then each row is out of bounds, and the size of its terms."""
+    x = _extended(x)
+    return _beyond(program, entries(program, x), _terms(program, np.abs(x.high)))
+
+
+def entries(program: Program, x: Extended) -> Extended:
+    """``x``, and then ``A x``."""
+    activity = program.extended_A @ x
+    return Extended(np.concatenate([x.high, activity.high]), np.concatenate([x.low, activity.low]))
 
 
 def recession_cone(program: Program) -> Program:
@@ -95,71 +163,94 @@ def recession_cone(program: Program) -> Program:
 
 
 @np.errstate(all="ignore")  # overflow ends as an infinite residual
-def _measure(program: Program, point: Point, tol: float, normwise: bool = False) -> Certificate:
-    P, c, sense, x, y, z = program.extended_P, program.c, program.sense, point.x, point.y, point.z
-    size_x, size_y, size_z = (_size(v, normwise) for v in (x, y, z))
-    activity, row_terms = program.extended_A @ x, program.row_terms(size_x)
+def measure(program: Program, point: Point, tol: float, normwise: bool = False) -> Measures:
+    """The point's residuals; ``normwise`` counts each entry as large as its vector's largest."""
+    (x, y), P, n, sense = point.extended, program.extended_P, program.c.size, program.sense
+    size_x, size_y, size_z = (_size(v, normwise) for v in (point.x, point.y, point.z))
+    (lower, upper), values, terms = (
+        program.extended_bounds,
+        entries(program, x),
+        _terms(program, size_x),
+    )
     column_terms = program.column_terms(size_x, size_y) + size_z
 
+    costs, z = program.reduced_costs(point.anchor or x, y).rounded(), point.z
+    if point.refined:  # a reduced cost of the right sign may have been shown as 0, being tiny
+        z = np.where(point.x == _pressed(sense * costs, lower[:n], upper[:n]).high, costs, z)
+    residual = _denoised(costs - z, np.maximum(NOISE * column_terms, EPS * np.abs(z)))
+
     # A multiplier presses on the bound that its sign selects; with none there, the sign is wrong.
-    row_bound = _bound_of(sense * y, program.row_lower, program.row_upper)
-    bound = _bound_of(sense * z, program.lower, program.upper)
-    wrong_y, wrong_z = y * np.isinf(row_bound), z * np.isinf(bound)
-    row_bound = _or_other_bound(row_bound, program.row_lower, program.row_upper)
-    bound = _or_other_bound(bound, program.lower, program.upper)
+    prices = np.concatenate([z, point.y])
+    bound = _pressed(sense * prices, lower, upper)
+    wrong = prices * np.isinf(bound.high)
+    for other in (lower, upper, Extended(0.0)):
+        bound = other.where(np.isinf(bound.high), bound)
+    slackness = prices * _denoised((values - bound).rounded(), NOISE * terms)
 
-    quadratic = Extended(0.0) if P is None else dot(x, P @ x).scaled(0.5)
-    primal_sum = dot(c, x) + quadratic + program.offset
-    dual_sum = dot(np.concatenate([y, z]), np.concatenate([row_bound, bound]))
-    dual_sum = dual_sum - quadratic + program.offset
-    primal, dual = primal_sum.rounded(), dual_sum.rounded()
-    terms = np.abs(x) @ (np.abs(c) + (0 if P is None else P.size @ np.abs(x)) / 2)
-    terms = terms + abs(program.offset) or np.abs(y) @ row_terms
-    scale = max(abs(primal), abs(dual), _CANCELLATION * terms)
+    objective, curvature = dot(program.extended_cost[:-1], x) + program.extended_cost[-1], 0.0
+    objective_terms = np.abs(point.x) @ np.abs(program.c) + abs(program.offset)
+    if P is not None:
+        objective = objective + dot(x, P @ x).scaled(0.5)
+        objective_terms += np.abs(point.x) @ (P.size @ np.abs(point.x)) / 2
+        move = (x - (point.anchor or x)).rounded()
+        curvature = move @ (P.plain @ move) / 2
+    gaps = np.concatenate([slackness, residual * point.x, [curvature]])  # they add up to the gap
+    primal, dual = (
+        _denoised(side.rounded(), NOISE * objective_terms)
+        for side in (objective, objective - gaps.sum())
+    )
+    priced_terms = np.abs(point.y) @ terms[n:]
+    scale = max(abs(primal), abs(dual), _CANCELLATION * (objective_terms or priced_terms))
 
-    # Huge multipliers that cancel would excuse any residual, so its effect on the gap counts too.
-    residual = (program.reduced_costs(x, y) - z).rounded()
-    stationarity = np.maximum(ratio(residual, column_terms), ratio(residual * x, scale))
-    row, column = program.row_name, program.column_name
-    return assemble(
+    name, column = program.entry_name, program.column_name
+    backward = (residual, column_terms, column)
+    feasibility = (*_beyond(program, values, terms), name)
+    shares = _share_of_columns(program.extended_A.size, wrong[n:], column_terms)
+    certificate = assemble(
         primal,
         dual,
-        float(ratio((primal_sum - dual_sum).rounded(), scale)),
+        float(ratio(gaps.sum(), scale)),
         tol,
-        stationarity=[(stationarity, 1.0, column)],
-        primal_infeasibility=[
-            (_violation(activity, row_terms, program.row_lower, program.row_upper), 1.0, row),
-            (_violation(Extended(x), size_x, program.lower, program.upper), 1.0, column),
-        ],
+        # Huge multipliers that cancel would excuse any residual, so its effect on the gap counts.
+        stationarity=[backward]
+        if point.refined
+        else [backward, (residual * point.x, scale, column)],
+        primal_infeasibility=[feasibility],
         dual_infeasibility=[
-            (_share_of_columns(program.extended_A.size, wrong_y, column_terms), 1.0, row),
-            (wrong_z, column_terms, column),
+            (wrong[n:], np.abs(wrong[n:]) / shares, program.row_name),
+            (wrong[:n], column_terms, column),
         ],
-        complementarity=[
-            (y * (activity - row_bound).rounded(), scale, row),
-            (z * (x - bound), scale, column),
-        ],
+        complementarity=[(slackness, scale, name)],
     )
+    return Measures(certificate, *map(float, (abs(gaps).sum(), objective_terms, priced_terms)))
+
+
+def _extended(v: Array | Extended) -> Extended:
+    return v if isinstance(v, Extended) else as_decimals(v)
 
 
 def _size(v: Array, normwise: bool) -> Array:
     return np.full(v.shape, np.abs(v).max(initial=0.0)) if normwise else np.abs(v)
 
 
-def _bound_of(multiplier: Any, lower: Array, upper: Array) -> Array:
-    return np.where(multiplier > 0, lower, np.where(multiplier < 0, upper, 0.0))
+def _terms(program: Program, size: Array) -> Array:
+    return np.concatenate([size, program.row_terms(size)])
 
 
-def _or_other_bound(bound: Array, lower: Array, upper: Array) -> Array:
-    other = np.where(np.isfinite(lower), lower, np.where(np.isfinite(upper), upper, 0.0))
-    return np.where(np.isinf(bound), other, bound)
+def _denoised(values: Any, noise: Any) -> Any:
+    return np.where((np.abs(values) <= noise) & np.isfinite(values), 0.0, values)
 
 
-def _violation(value: Extended, size: Array, lower: Array, upper: Array) -> Array:
-    nearest = np.clip(value.rounded(), lower, upper)
-    beyond = (value - nearest).rounded()
-    inside = np.where(beyond > 0, nearest < upper, nearest > lower) & np.isfinite(beyond)
-    return ratio(np.where(inside, 0.0, beyond), size + np.abs(nearest))
+def _pressed(multipliers: Array, lower: Extended, upper: Extended) -> Extended:
+    return lower.where(multipliers > 0, upper.where(multipliers < 0, Extended(0.0)))
+
+
+def _beyond(program: Program, values: Extended, terms: Array) -> tuple[Array, Array]:
+    lower, upper = program.extended_bounds
+    below, above = (lower - values).rounded(), (values - upper).rounded()
+    excess = np.maximum(np.maximum(below, above), 0.0)
+    size = terms + np.abs(np.where(below > 0, lower.high, np.where(above > 0, upper.high, 0.0)))
+    return _denoised(excess, NOISE * size), size
 
 
 def _share_of_columns(abs_A: Any, y: Any, column_terms: Array) -> Array:
@@ -171,20 +262,3 @@ def _share_of_columns(abs_A: Any, y: Any, column_terms: Array) -> Array:
         owner = rows[entries.row]
         np.maximum.at(shares, owner, ratio(entries.data * y[owner], column_terms[entries.col]))
     return shares
-
-
-def _zeroed(v: Array, level: float) -> Array:
-    return np.where(np.abs(v) <= level * np.abs(v).max(initial=0.0), 0.0, v)
-
-
-def _worse(given: Certificate, zeroed: Certificate) -> Certificate:
-    """The objectives of ``given``, with the larger of the two residuals for each measure."""
-    moved = ratio(
-        given.primal_objective - zeroed.primal_objective,
-        max(abs(given.primal_objective), abs(zeroed.primal_objective)),
-    )
-    gap = max(given.relative_gap, zeroed.relative_gap, float(moved))
-    larger = [name for name in CONDITIONS if getattr(zeroed, name) > getattr(given, name)]
-    worst = given.worst._replace(**{name: getattr(zeroed.worst, name) for name in larger})
-    residuals = {name: getattr(zeroed, name) for name in larger}
-    return replace(given, relative_gap=gap, worst=worst, **residuals)

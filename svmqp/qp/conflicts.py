@@ -22,10 +22,11 @@ from svmqp.qp.exact import exact_proof
 from svmqp.qp.program import Program, implied_point
 from svmqp.qp.proofs import Infeasible, Unbounded, improving_ray
 from svmqp.qp.series import by_column, by_row
-from svmqp.qp.vertex.basis import Unverified
+from svmqp.qp.vertex.basis import FINEST, RESOLUTION, Unverified
 from svmqp.qp.vertex.parametric import ParametricLP
 from svmqp.qp.vertex.pivots import Contradiction, UnboundedEdge
 
+_CAVEAT = " The proof holds once the data are changed in their last digits, and perhaps only then."
 _CONFLICTS = 20  # irreducible ones compared, since their sizes can differ a hundredfold
 
 
@@ -41,13 +42,16 @@ class Conflict:
     z: Array
     irreducible: bool
     ray: Array | None
+    to_rounding: bool
 
     @classmethod
     def of(cls, program: Program, proof: Infeasible, deadline: Deadline) -> Conflict:
         least = _attempted(_irreducible, program, proof.y, deadline)
         zero = np.zeros(program.c.size)
         y, z = least or (proof.y, implied_point(replace(program, c=zero), zero, proof.y).z)
-        return cls(program, y, z, least is not None, _dual_disproof(program, deadline))
+        return cls(
+            program, y, z, least is not None, _dual_disproof(program, deadline), proof.to_rounding
+        )
 
     def table(self) -> pd.DataFrame:
         """The bounds that have a multiplier. Times those, their left sides cancel."""
@@ -68,7 +72,7 @@ class Conflict:
     def error(self, message: str) -> InfeasibleError:
         program = self.program
         return InfeasibleError(
-            message,
+            message + _CAVEAT * self.to_rounding,
             by_row(program, self.y, "multiplier"),
             conflict=self.table(),
             ray=None if self.ray is None else by_column(program, self.ray, "ray"),
@@ -79,7 +83,7 @@ class Conflict:
 
 def unbounded_error(program: Program, proof: Unbounded, message: str) -> UnboundedError:
     ray, x = by_column(program, proof.ray, "ray"), by_column(program, proof.x, "value")
-    exact = partial(exact_proof, program, proof)
+    exact, message = partial(exact_proof, program, proof), message + _CAVEAT * proof.to_rounding
     return UnboundedError(message, ray, x, exact=exact, problem=program)
 
 
@@ -107,8 +111,11 @@ def _irreducible(lp: Program, y: Array, deadline: Deadline) -> tuple[Array, Arra
     suspects = Program(
         np.zeros(n), lp.A[rows], lp.row_lower[rows], lp.row_upper[rows], lp.lower, lp.upper
     )
-    parametric = ParametricLP(suspects, deadline=deadline)
-    for found in sorted(islice(_contradictions(parametric), _CONFLICTS), key=np.count_nonzero):
+    for resolution in (RESOLUTION, FINEST):
+        parametric = ParametricLP(suspects, resolution, deadline)
+        if conflicts := list(islice(_contradictions(parametric), _CONFLICTS)):
+            break
+    for found in sorted(conflicts, key=np.count_nonzero):
         multipliers = found / parametric.units
         multipliers = multipliers / np.abs(multipliers[n:]).max() + 0.0
         y = np.zeros(y.size)
@@ -134,7 +141,7 @@ def _dual_disproof(lp: Program, deadline: Deadline) -> Array | None:
     if not (((cost > 0) & np.isinf(lp.lower)) | ((cost < 0) & np.isinf(lp.upper))).any():
         return None  # prices of zero are feasible
     ray = improving_ray(lp, deadline)
-    return None if ray is None else extreme_ray(lp, ray, deadline)
+    return None if ray is None else extreme_ray(lp, ray.high, deadline)
 
 
 @np.errstate(all="ignore")

@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from flint import fmpq
 
-from svmqp.core.arrays import Array, ratio
+from svmqp.core.arrays import EPS, Array, ratio
 from svmqp.core.deadline import Deadline
+from svmqp.core.precision import Extended
 from svmqp.errors import InfeasibleError, InputError, UnboundedError
 from svmqp.exact import check as exact_check
 from svmqp.exact.certificate import RoundedCertificate
 from svmqp.exact.face import Guess
 from svmqp.exact.linear import is_semidefinite
-from svmqp.exact.numbers import Sparse, fractions, nearest_floats, rational, sparse_rows
+from svmqp.exact.numbers import Sparse, Vector, fractions, nearest_floats, rational, sparse_rows
 from svmqp.exact.program import ExactOutcome, Farkas, Optimum, RationalProgram, Ray, require_size
-from svmqp.exact.solving import AS_DECIMALS, BY_ROUNDING, as_fallback, solve
+from svmqp.exact.solving import AS_DECIMALS, BY_ROUNDING, solve
 from svmqp.qp import check
 from svmqp.qp.attempts import ProgramAnswer
 from svmqp.qp.program import Point, Program
@@ -34,8 +36,7 @@ def exact_optimum(program: Program, point: Point, deadline: Deadline) -> Program
     A problem can be feasible and bounded to a tolerance but not exactly. That raises
     ``InfeasibleError`` or ``UnboundedError``, with a proof in Fractions.
     """
-    exact = as_rational(program, deadline)
-    found = solve(exact, _guess_at(program, point), deadline)
+    exact, found = outcome(program, point, deadline)
     if not isinstance(found, Optimum):
         raise _no_optimum(program, found)
     vectors: Any = map(fractions, (found.x, found.y, found.z))
@@ -46,38 +47,48 @@ def exact_proof(
     program: Program, proof: Infeasible | Unbounded, time_limit: float | None = None
 ) -> pd.Series:
     """Farkas multipliers or a ray, as ``proof`` has, in Fractions; the largest is 1 or -1."""
-    deadline = Deadline(time_limit)
-    exact = as_rational(program, deadline)
+    found = refutation(program, proof, Deadline(time_limit))
     if isinstance(proof, Infeasible):
-        if isinstance(found := _contradiction(program, exact, proof.y, deadline), Farkas):
+        if isinstance(found, Farkas):
             return by_row(program, fractions(found.y), "multiplier")
         raise InputError(f"{AS_DECIMALS}, the problem is feasible. {BY_ROUNDING}")
-    start = Point(proof.x, np.zeros(program.A.shape[0]), np.zeros(exact.n))
-    if isinstance(found := solve(exact, _guess_at(program, start), deadline), Ray):
+    if isinstance(found, Ray):
         return by_column(program, fractions(found.d), "ray")
     if isinstance(found, Farkas):
         raise _no_optimum(program, found)
     raise InputError(f"{AS_DECIMALS}, the problem has an optimum. {BY_ROUNDING}")
 
 
-def rounded(
-    program: Program, start: Point, tol: float, deadline: Deadline
-) -> ProgramAnswer | Infeasible | Unbounded | None:
-    """The exact outcome in its nearest floats, which keep their own certificate if it holds."""
-    with as_fallback():
-        exact = as_rational(program, deadline)
-        found = solve(exact, _guess_at(program, start), deadline)
-        # A proof must survive rounding: one that hangs on the data's last digit would mislead.
-        if isinstance(found, Farkas):
-            y = nearest_floats(found.y)
-            return Infeasible(y) if check.proves_infeasible(program, y) else None
-        if isinstance(found, Ray):
-            x, d = nearest_floats(found.x), nearest_floats(found.d)
-            return Unbounded(x, d) if check.proves_ray(program, d) else None
-        point = Point(nearest_floats(found.x), nearest_floats(found.y), nearest_floats(found.z))
-        if not (certificate := check.certify(program, point, tol)).ok:
-            certificate = RoundedCertificate.of(exact_check.certify(exact, found), tol)
-        return ProgramAnswer(point, certificate=certificate)
+def outcome(
+    program: Program, start: Point, deadline: Deadline
+) -> tuple[RationalProgram, ExactOutcome]:
+    """The program in fractions, and its checked optimum or proof of none, found from ``start``."""
+    exact = as_rational(program, deadline)
+    return exact, solve(exact, _guess_at(program, start), deadline)
+
+
+def refutation(program: Program, proof: Infeasible | Unbounded, deadline: Deadline) -> ExactOutcome:
+    """The exact outcome that ``proof`` leads to; of the constraints alone, if it denies those."""
+    if isinstance(proof, Infeasible):
+        constraints = replace(program, c=0 * program.c, P=None)
+        return _contradiction(program, as_rational(constraints, deadline), proof.y, deadline)
+    return outcome(program, Point(proof.x, np.zeros(program.A.shape[0]), 0 * proof.x), deadline)[1]
+
+
+def rounded(program: Program, exact: RationalProgram, found: Optimum, tol: float) -> ProgramAnswer:
+    """The exact optimum in its nearest floats, which keep their own certificate if it holds."""
+    x, y = map(_extended, (found.x, found.y))
+    point = Point(x.high, y.high, nearest_floats(found.z), refined=(x, y))
+    certificate = check.certify(program, point, tol, resolution=EPS)
+    if not certificate.ok or certificate.assumptions:
+        certificate = RoundedCertificate.of(exact_check.certify(exact, found), tol)
+    return ProgramAnswer(point, certificate=certificate)
+
+
+def _extended(values: Vector) -> Extended:
+    high = nearest_floats(values)
+    lack = (v - fmpq(*h.as_integer_ratio()) for v, h in zip(values, high.tolist(), strict=True))
+    return Extended(high, nearest_floats(lack))
 
 
 def size(program: Program) -> tuple[int, int]:
@@ -108,7 +119,7 @@ def as_rational(program: Program, deadline: Deadline) -> RationalProgram:
         P,
         lower,
         upper,
-        lambda k: program.column_name(k) if k < n else program.row_name(k - n),
+        program.entry_name,
         program.sense,
         rational(program.offset),
     )
@@ -138,14 +149,13 @@ def _contradiction(
     multipliers = np.concatenate([z, y])
     lower, upper = program.entry_bounds
     guess = Guess(np.where(multipliers > 0, lower, upper), np.abs(multipliers))
-    constraints = replace(exact, c=[0 * c for c in exact.c], P=[{} for _ in exact.P])
     used = replace(
-        constraints,
+        exact,
         lower=[bound if q > 0 else None for bound, q in zip(exact.lower, multipliers, strict=True)],
         upper=[bound if q < 0 else None for bound, q in zip(exact.upper, multipliers, strict=True)],
     )
     found = solve(used, guess, deadline)
-    return found if isinstance(found, Farkas) else solve(constraints, guess, deadline)
+    return found if isinstance(found, Farkas) else solve(exact, guess, deadline)
 
 
 def _no_optimum(program: Program, found: Farkas | Ray) -> InfeasibleError | UnboundedError:

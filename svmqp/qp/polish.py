@@ -30,8 +30,10 @@ _GUESSES = 3  # active sets read off a point, before any are searched for
 _REFINEMENTS = 30
 _NEGLIGIBLE = 1e-22  # a step this small beside the point is at the limit of extended precision
 _PROXIMAL = 1e-10  # makes a degenerate system regular; refinement then removes its effect
+# Multiples of the data's rounding that are taken for 0. The last is the arithmetic's own.
+_WIDTHS = (100.0, 1.0, 1e-5)
 # Where noise cannot be measured: a share of the largest entry, and the least that this counts as.
-_NOISE_GUESSES = ((1e-15, 1e-7), (1e-11, 1.0), (0.0, 0.0))
+_NOISE_GUESSES = ((1e-15, 1e-7), (1e-20, 1e-7), (1e-11, 1.0), (0.0, 0.0))
 
 # From residuals of the columns F and the rows R to changes of x and y.
 _Backsolve = Callable[[Array, Array], tuple[Array, Array]]
@@ -66,9 +68,10 @@ def _on_vertex(program: Program, point: Point, basis: ActiveSet) -> Iterator[Poi
         return lu.solve(primal), lu.solve(dual, trans="T")
 
     x, y = system.solve(point, backsolve)
-    noise_x, noise_y = system.noise(x, y, backsolve)
-    for width in (100.0, 1.0):
-        yield replace(system.rounded(x, y, width * noise_x, width * noise_y, width), basis=basis)
+    noise_x, noise_y = system.noise(x.high, y.high, backsolve)
+    for width in _WIDTHS:
+        levels = _with_floor(width * noise_x, x.high), _with_floor(width * noise_y, y.high)
+        yield replace(system.rounded(x, y, *levels, width), basis=basis)
 
 
 def _on_guessed_sets(program: Program, point: Point, deadline: Deadline) -> Iterator[Point]:
@@ -88,7 +91,7 @@ def _on_active_set(program: Program, point: Point, active: ActiveSet) -> Iterato
     x, y = system.solve(point, system.regularised(proximal.balance_at(program, point)))
     last = None
     for share, least_size in _NOISE_GUESSES:
-        noise_x, noise_y = (share * np.abs(v).max(initial=least_size) for v in (x, y))
+        noise_x, noise_y = (share * np.abs(v.high).max(initial=least_size) for v in (x, y))
         found = system.rounded(x, y, noise_x, noise_y, width=100.0)
         if last is None or (found.x != last.x).any() or (found.y != last.y).any():
             yield (last := found)
@@ -128,24 +131,25 @@ class _ActiveSystem:
         saddle = Saddle(H, self.B, shift * balance)
         return lambda dual, primal: saddle.solve(-dual, primal)
 
-    def solve(self, start: Point, backsolve: _Backsolve) -> tuple[Array, Array]:
+    def solve(self, start: Point, backsolve: _Backsolve) -> tuple[Extended, Extended]:
         """Iterative refinement from ``start``, with residuals in extended precision."""
         program, active, F, R = self.program, self.active, self.F, self.R
-        x = Extended(np.where(active.free_columns, start.x, active.columns))
+        x = program.on_bounds(np.where(active.free_columns, start.x, active.columns))
         y = Extended(np.where(active.held_rows, start.y, 0.0))
-        last = np.inf
+        held, last = program.on_bounds(active.rows, start.x.size), np.inf
         for _ in range(_REFINEMENTS):
             dual = program.reduced_costs(x, y).rounded()[F]
-            primal = (active.rows - program.extended_A @ x).rounded()[R]
+            primal = (held - program.extended_A @ x).rounded()[R]
             dx, dy = backsolve(dual, primal)
             size = np.abs(np.concatenate([dx, dy])).max(initial=0.0)
             if not 0 < size < 0.9 * last:
                 break
-            x, y = x + scattered(dx, F, start.x.size), y + scattered(dy, R, start.y.size)
+            x = (x + scattered(dx, F, start.x.size)).normalised()
+            y = (y + scattered(dy, R, start.y.size)).normalised()
             if size < _NEGLIGIBLE * np.abs(np.concatenate([x.high, y.high])).max():
                 break
             last = size
-        return x.rounded(), y.rounded()
+        return x, y
 
     def noise(self, x: Array, y: Array, backsolve: _Backsolve) -> tuple[Array, Array]:
         """How far each entry of x and y moves when every term is off by one rounding error."""
@@ -159,20 +163,21 @@ class _ActiveSystem:
             dx, dy = backsolve(*(EPS * t * rng.normal(size=t.size) for t in (dual, primal)))
             noise_x[self.F] += np.abs(dx) / 3
             noise_y[self.R] += np.abs(dy) / 3
-        return _with_floor(noise_x, x), _with_floor(noise_y, y)
+        return noise_x, noise_y
 
-    def rounded(self, x: Array, y: Array, noise_x: Any, noise_y: Any, width: float) -> Point:
+    def rounded(self, x: Extended, y: Extended, noise_x: Any, noise_y: Any, width: float) -> Point:
         """The point, with entries within their noise of 0 or a bound put there.
 
         A reduced cost is noise if it is within ``width`` rounding errors of its terms.
         """
         program, free = self.program, self.active.free_columns
-        for target in (program.lower, program.upper, 0.0):
-            x = np.where(free & (np.abs(x - target) <= noise_x), target, x)
-        y = np.where(np.abs(y) <= noise_y, 0.0, y)
+        lower, upper = (side[: free.size] for side in program.extended_bounds)
+        for target in (lower, upper, Extended(0.0)):
+            x = target.where(free & (np.abs((x - target).rounded()) <= noise_x), x)
+        y = y.scaled(np.abs(y.high) > noise_y)
         z = program.reduced_costs(x, y).rounded()
-        z[free | (np.abs(z) <= width * EPS * program.column_terms(x, y))] = 0.0
-        return Point(x + 0.0, y + 0.0, z)
+        z[free | (np.abs(z) <= width * EPS * program.column_terms(x.high, y.high))] = 0.0
+        return Point(x.high + 0.0, y.high + 0.0, z, refined=(x, y))
 
 
 def _with_floor(noise: Array, v: Array) -> Array:

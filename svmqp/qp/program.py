@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.core.arrays import EPS, Array, Mask
-from svmqp.core.precision import Extended, ExtendedMatrix
+from svmqp.core.precision import Extended, ExtendedMatrix, as_decimals
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,9 @@ class Program:
 
     A missing bound is infinite. ``P`` is None for an LP; otherwise it is symmetric, and
     ``sense * P`` is positive semidefinite. Whoever builds a Program has checked its numbers.
+
+    A float means the shortest decimal that prints as it, and ``extended_*`` hold those decimals.
+    A rescaled program's are those of its original, so it has the ``units`` that it was scaled by.
     """
 
     c: Array
@@ -36,6 +39,7 @@ class Program:
     maximize: bool = False
     rows: Sequence[str] | None = None
     columns: Sequence[str] | None = None
+    units: tuple[Array, Array, float] | None = None  # of the rows, the columns and the objective
 
     @property
     def sense(self) -> int:
@@ -49,15 +53,44 @@ class Program:
 
     @cached_property
     def extended_A(self) -> ExtendedMatrix:
-        return ExtendedMatrix(self.A)
+        return self._extended(self.A, self._units[0])
 
     @cached_property
     def extended_AT(self) -> ExtendedMatrix:
-        return ExtendedMatrix(self.A.T)
+        return self.extended_A.transposed()
 
     @cached_property
     def extended_P(self) -> ExtendedMatrix | None:
-        return None if self.P is None else ExtendedMatrix(self.P)
+        _, columns, objective = self._units
+        return None if self.P is None else self._extended(self.P, objective * columns)
+
+    @cached_property
+    def extended_cost(self) -> Extended:
+        """``c``, and then ``offset``."""
+        _, columns, objective = self._units
+        return _decimals(np.append(self.c, self.offset), objective * np.append(columns, 1.0))
+
+    @cached_property
+    def extended_bounds(self) -> tuple[Extended, Extended]:
+        """``entry_bounds``."""
+        rows, columns, _ = self._units
+        units = np.concatenate([1 / columns, rows] * 2)
+        both = _decimals(np.concatenate(self.entry_bounds), units)
+        return both[: units.size // 2], both[units.size // 2 :]
+
+    def on_bounds(self, values: Array, first: int = 0) -> Extended:
+        """Values of the entries from ``first`` on; one that is at a bound is at its decimal."""
+        lower, upper = (side[first : first + values.size] for side in self.extended_bounds)
+        tails = np.where(values == lower.high, lower.low, upper.low * (values == upper.high))
+        return Extended(values, tails)
+
+    @property
+    def _units(self) -> tuple[Array, Array, float]:
+        return self.units or (np.ones(self.A.shape[0]), np.ones(self.c.size), 1.0)
+
+    def _extended(self, M: sparse.csr_array, rows: Array) -> ExtendedMatrix:
+        units = self.units and rows.repeat(np.diff(M.indptr)) * self.units[1][M.indices]
+        return ExtendedMatrix(M, _decimals(M.data, 1.0 if units is None else units).low)
 
     def gradient(self, x: Array) -> Array:
         """``P x + c``."""
@@ -65,7 +98,7 @@ class Program:
 
     def reduced_costs(self, x: Array | Extended, y: Array | Extended) -> Extended:
         """``P x + c - A'y``."""
-        linear = self.c - self.extended_AT @ y
+        linear = self.extended_cost[:-1] - self.extended_AT @ y
         return linear if self.extended_P is None else linear + self.extended_P @ x
 
     def row_terms(self, x: Array) -> Array:
@@ -91,6 +124,10 @@ class Program:
         """The fields, without what is cached."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def entry_name(self, k: SupportsIndex) -> str:
+        n = self.c.size
+        return self.column_name(k) if int(k) < n else self.row_name(int(k) - n)
+
     def row_name(self, i: SupportsIndex) -> str:
         return f"row {i}" if self.rows is None else self.rows[int(i)]
 
@@ -104,12 +141,21 @@ class Point:
 
     Both multipliers are d(optimum)/d(bound), for a maximum and a minimum alike, so that
     stationarity always reads ``P x + c = A'y + z``. ``basis`` is there if simplex found the point.
+    ``refined`` has more digits of ``x`` and ``y``. If ``x`` was moved a little to make it feasible,
+    stationarity holds at ``anchor``, where it was before; any ``x`` will do for a dual bound.
     """
 
     x: Array
     y: Array
     z: Array
     basis: ActiveSet | None = None
+    refined: tuple[Extended, Extended] | None = None
+    anchor: Extended | None = None
+
+    @property
+    def extended(self) -> tuple[Extended, Extended]:
+        """``x`` and ``y`` as refined, or else as decimals."""
+        return self.refined or (as_decimals(self.x), as_decimals(self.y))
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +183,12 @@ def implied_point(program: Program, x: Array, y: Array) -> Point:
     Rounding errors are dropped, since one times a distant bound would swamp the gap. A variable
     with no bound has no reduced cost, so what is left on it fails stationarity.
     """
-    z = program.reduced_costs(x, y).rounded()
+    z = program.reduced_costs(as_decimals(x), as_decimals(y)).rounded()
     rounding = np.abs(z) <= 100 * EPS * program.column_terms(x, y)
     free = np.isinf(program.lower) & np.isinf(program.upper)
     return Point(x, y, np.where(rounding | free, 0.0, z))
+
+
+@np.errstate(all="ignore")
+def _decimals(values: Array, units: Any) -> Extended:
+    return Extended(values, as_decimals(values / units).low * units)

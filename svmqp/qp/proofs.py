@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,23 @@ from svmqp.core.arrays import Array
 from svmqp.core.deadline import Deadline
 from svmqp.core.driver import Attempt, Proof, drive
 from svmqp.core.options import Options
+from svmqp.core.precision import Extended
 from svmqp.qp import check
 from svmqp.qp.attempts import ProgramAnswer, SolvableForm
+from svmqp.qp.correction import Correction
 from svmqp.qp.program import Point, Program
 from svmqp.qp.scaling import Scaling
 
 
 @dataclass(frozen=True, eq=False)
 class Infeasible(Proof):
-    """Farkas multipliers ``y`` (m,) that have passed ``check.proves_infeasible``."""
+    """Farkas multipliers ``y`` (m,) that have passed ``check.proves_infeasible``.
+
+    A proof that holds only ``to_rounding`` needs the data to be changed in their last digits.
+    """
 
     y: Array
+    to_rounding: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,32 +39,49 @@ class Unbounded(Proof):
 
     x: Array
     ray: Array
+    to_rounding: bool = False
 
 
 def disprove(program: Program, deadline: Deadline) -> Infeasible | Unbounded | None:
     """A verified proof that the program has no optimum, if one can be found."""
-    found = feasibility(program, deadline)
-    if not isinstance(found, np.ndarray):
-        return found
-    ray = improving_ray(program, deadline)
-    return None if ray is None else Unbounded(found, ray)
+    x = feasibility(program, deadline)
+    if not isinstance(x, Extended):
+        return x
+    if (ray := improving_ray(program, deadline)) is None:
+        return None
+    settled = check.is_feasible(program, x, check.SETTLED)
+    settled &= check.proves_ray(program, ray, cancelled=check.SETTLED)
+    return Unbounded(x.high + 0.0, ray.high, not settled)
 
 
-def feasibility(program: Program, deadline: Deadline) -> Array | Infeasible | None:
-    """A feasible point, or a proof that there is none, or None if rounding hides which.
+def feasibility(program: Program, deadline: Deadline) -> Extended | Infeasible | None:
+    """A point that is feasible to rounding, or a proof that there is none, or None.
 
     The rows are made elastic, and their total violation is minimised. If any is left, the shadow
-    prices of that LP are Farkas multipliers.
+    prices of that LP are Farkas multipliers. If too little is left to tell, it is magnified.
     """
+
+    def verdict(x: Extended, y: Extended) -> Extended | Infeasible | None:
+        if check.proves_infeasible(program, y.high, x.high):
+            settled = check.proves_infeasible(program, y, cancelled=check.SETTLED)
+            return Infeasible(_normalised(y).high, not settled)
+        return x if check.is_feasible(program, x, check.ROUNDING) else None
+
+    def refined_verdict(x: Extended, y: Extended) -> Extended | Infeasible | None:
+        if (found := verdict(x, y)) is not None:
+            return found
+        step = Correction.of(program, x)
+        return _elastic(step.lp, deadline, lambda d, y: verdict(step.corrected(d.high), y))
+
+    return _elastic(program, deadline, refined_verdict)
+
+
+def _elastic(
+    program: Program, deadline: Deadline, read: Callable[[Extended, Extended], Any]
+) -> Any:
+    """What ``read`` finds in the ``x`` and ``y`` at which the rows are violated least."""
     m, n = program.A.shape
     constraints = replace(program, c=np.zeros(n), P=None, offset=0.0, maximize=False)
-
-    def verdict(point: Point) -> Array | Infeasible | None:
-        if check.proves_infeasible(program, point.y):
-            return Infeasible(_normalised(point.y))
-        x = point.x[:n]
-        return x if check.is_feasible(program, x, check.PROOF_TOLERANCE) else None
-
     for weights in (Scaling.of(constraints).rows, np.ones(m)):
         stretch = sparse.diags_array(1 / weights, shape=(m, m))
         elastic = replace(
@@ -68,19 +92,21 @@ def feasibility(program: Program, deadline: Deadline) -> Array | Infeasible | No
             upper=np.r_[program.upper, np.full(2 * m, np.inf)],
             columns=None,
         )
-        if (found := _AuxiliaryLP(elastic, deadline, verdict).search()) is not None:
-            return found
-        if deadline.passed:
+        found = AuxiliaryLP(
+            elastic, deadline, lambda p: read(p.extended[0][:n], p.extended[1])
+        ).search()
+        if found is not None or deadline.passed:
             break
-    return None
+    return found
 
 
-def improving_ray(program: Program, deadline: Deadline) -> Array | None:
+def improving_ray(program: Program, deadline: Deadline) -> Extended | None:
     """A direction that no constraint stops and that improves the objective linearly, if any.
 
     It exists exactly when the dual is infeasible, whether or not the primal is feasible.
     """
     cone, reach = check.recession_cone(program), Scaling.of(program).columns
+    m = program.A.shape[0]
     curvature = sparse.csr_array((0, reach.size)) if program.P is None else program.P
     flat = np.zeros(curvature.shape[0])
     boxed = Program(
@@ -93,18 +119,19 @@ def improving_ray(program: Program, deadline: Deadline) -> Array | None:
         maximize=program.maximize,
     )
 
-    def ray(point: Point) -> Array | None:
-        return _normalised(point.x) if check.proves_ray(program, point.x) else None
+    def ray(point: Point) -> Extended | None:
+        proved = check.proves_ray(program, point.x, point.y[:m])
+        return _normalised(point.extended[0]) if proved else None
 
-    return _AuxiliaryLP(boxed, deadline, ray).search()
+    return AuxiliaryLP(boxed, deadline, ray).search()
 
 
-class _AuxiliaryLP(SolvableForm):
+class AuxiliaryLP(SolvableForm):
     """An LP that is solved only until ``read`` finds what it needs in a point."""
 
     def __init__(self, lp: Program, deadline: Deadline, read: Callable[[Point], Any]) -> None:
-        super().__init__(lp, Options("HIGHS", check.PROOF_TOLERANCE, deadline, polish=True))
-        self._read, self._found = read, None
+        super().__init__(lp, Options("HIGHS", 1e-12, deadline, polish=True))
+        self._read, self._found = cache(read), None  # a point is read once
 
     def attempts(self, answers: Sequence[ProgramAnswer]) -> Iterator[Attempt]:
         for attempt in super().attempts(answers):
@@ -118,6 +145,7 @@ class _AuxiliaryLP(SolvableForm):
         return self._read(best.point) if self._found is None else self._found
 
 
-def _normalised(v: Array) -> Array:
+def _normalised(v: Extended) -> Extended:
     """``v`` times the power of two that puts its largest entry in [1, 2), which rounds nothing."""
-    return np.ldexp(v, 1 - np.frexp(np.abs(v).max())[1]) + 0.0
+    shift = 1 - np.frexp(np.abs(v.high).max())[1]
+    return Extended(np.ldexp(v.high, shift) + 0.0, np.ldexp(v.low, shift))

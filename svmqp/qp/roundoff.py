@@ -1,8 +1,10 @@
-"""QPs with roundoff in their bounds: right-hand sides such as ``0.1 + 0.2 - 0.3``, meant to be 0.
+"""Programs that are feasible only to rounding, or whose bounds are rounding errors themselves.
 
-The checker holds ``x1 - x2 = 5.6e-17`` to its own terms like any other row, and no QP solver sees
-that far down. So the QP is solved with 0 for the roundoff, and an LP in the roundoff's own unit
-then finds the least move that meets the bounds as given. The result is checked against those.
+If ``b`` was computed as ``A @ x``, dependent rows contradict each other in the last digit. A basis
+puts all of that on one row, so the least move is found that shares it among them.
+
+A bound such as ``0.1 + 0.2 - 0.3`` is meant to be 0, and no solver sees that far down. So the
+program is solved with 0 in its place, and the least move then meets the bounds as given.
 """
 
 from __future__ import annotations
@@ -10,29 +12,40 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from svmqp.core.arrays import Array
-from svmqp.core.driver import Attempt, drive
+from svmqp.core.deadline import Deadline
+from svmqp.core.driver import Attempt
 from svmqp.core.options import Options
 from svmqp.core.typeset import listing
+from svmqp.qp import check
 from svmqp.qp.attempts import ProgramAnswer, SolvableForm
-from svmqp.qp.check import certify
+from svmqp.qp.correction import Correction
 from svmqp.qp.program import Point, Program
-from svmqp.qp.proofs import Infeasible, feasibility
+from svmqp.qp.proofs import AuxiliaryLP
 from svmqp.qp.scaling import without_roundoff
 
-_OUT_OF_REACH = 1e6  # times the largest miss: room that no move will use up
+
+def least_move(program: Program, point: Point, deadline: Deadline) -> Point | None:
+    """The point, with the same prices, moved to where it is feasible to rounding, if it can be."""
+    x, y = point.extended
+    step = Correction.of(program, x)
+
+    def moved(found: Point) -> Point | None:
+        new = step.corrected(found.x)
+        candidate = replace(point, x=new.high + 0.0, refined=(new, y), anchor=point.anchor or x)
+        return candidate if check.is_feasible(program, new, check.ROUNDING) else None
+
+    return AuxiliaryLP(step.lp, deadline, moved).search()
 
 
 def attempts(program: Program, options: Options) -> Iterator[Attempt]:
-    """The attempts on the QP without its roundoff, if it has any, until one solves that QP."""
-    if program.P is None or not options.polish:
-        return
+    """The attempts on the program without its roundoff, if it has any, until one solves that."""
     clean, solved = SolvableForm(without_roundoff(program), options), list[ProgramAnswer]()
+    if not _roundoff(program, clean.program).any():
+        return
 
     def polish(attempt: Attempt, point: Point) -> Iterator[Point | ProgramAnswer]:
         assert attempt.polish is not None
@@ -40,71 +53,40 @@ def attempts(program: Program, options: Options) -> Iterator[Attempt]:
             if answer.certificate.ok:
                 solved.append(answer)
                 yield answer.point
-                yield from _moved(program, clean.program, answer.point, options)
+                moved = least_move(program, answer.point, options.deadline)
+                yield from filter(None, [moved, _assumed(program, clean.program, answer)])
                 return
 
-    for attempt in clean.attempts(()) if _roundoff(program, clean.program) else ():
+    for attempt in clean.attempts(()):
         yield attempt._replace(polish=partial(polish, attempt))
         if solved:
             return
 
 
-def _moved(
-    program: Program, clean: Program, point: Point, options: Options
-) -> Iterator[Point | ProgramAnswer]:
-    """The clean optimum moved to meet the bounds as given; or as it is, with why it cannot be."""
-    lp, unit = _least_move(program, point.x, options.tol / 10)
-    if isinstance(proof := feasibility(lp, options.deadline), Infeasible):
-        everywhere = _roundoff(program, clean)
-        diagnosis = _advice(everywhere, _roundoff(program, clean, proof.y != 0) or everywhere)
-        certificate = certify(program, point, options.tol)
-        yield ProgramAnswer(point, certificate=certificate, diagnosis=diagnosis)
-    else:
-        move = drive(SolvableForm(lp, replace(options, solver="HIGHS"))).answer
-        up, down = np.split(move.point.x, 2)
-        yield Point(point.x + unit * (up - down), point.y, point.z)
-
-
-def _roundoff(program: Program, clean: Program, among: Any = True) -> dict[str, float]:
-    """By name, the roundoff of each row, of those in ``among``, and each column that has any."""
-    found = {}
-    for side in ("row_lower", "row_upper", "lower", "upper"):
-        given, is_row = getattr(program, side), side.startswith("row")
-        name = program.row_name if is_row else program.column_name
-        for i in np.flatnonzero((given != getattr(clean, side)) & (among if is_row else True)):
-            found[name(int(i))] = given[i]
-    return found
-
-
-def _advice(roundoff: dict[str, float], culprits: dict[str, float]) -> str:
-    above = 10 ** (np.floor(np.log10(max(map(abs, roundoff.values())))) + 1)
-    return (
-        "The point is not certified. It is optimal with 0 in place of some tiny bounds, but as "
-        "given they make the problem infeasible. They look like rounding errors: "
-        f"{listing(f'{name} ({value:.1e})' for name, value in culprits.items())}. To remove them "
-        f"from each right-hand side or bound b, use b = np.where(abs(b) < {above:g}, 0, b)."
+def _assumed(program: Program, clean: Program, answer: ProgramAnswer) -> ProgramAnswer | None:
+    """The clean program's answer, if what was removed is no more than the rounding of a sum."""
+    removed, largest = _roundoff(program, clean), np.abs(answer.point.x).max()
+    norms = np.r_[np.ones(program.c.size), abs(program.A).sum(axis=1)]
+    if (np.abs(removed) > check.ROUNDING * norms * max(largest, _largest_bound(program))).any():
+        return None
+    names = listing(f"{program.entry_name(k)} ({removed[k]:.1e})" for k in np.flatnonzero(removed))
+    assumption = (
+        f"Bounds that look like rounding errors, and could not be met, were read as 0: {names}."
     )
+    certificate = answer.certificate
+    assumptions = (assumption, *certificate.assumptions)
+    return replace(answer, certificate=replace(certificate, assumptions=assumptions))
 
 
-def _least_move(program: Program, x: Array, tol: float) -> tuple[Program, float]:
-    """The LP of the least ``|d|_1`` at which ``x + unit d`` meets each row to ``tol`` of its terms.
-
-    Its columns are the positive and then the negative parts of ``d``.
-    """
-    A = program.A
-    activity, band = A @ x, tol * (abs(A) @ np.abs(x))
-    low = np.r_[program.row_lower - activity - band, program.lower - x]
-    high = np.r_[program.row_upper - activity + band, program.upper - x]
-    unit = float(np.ldexp(1.0, np.frexp(np.r_[low, -high, 0.0].max())[1]))
-    low = np.where(low < -_OUT_OF_REACH * unit, -np.inf, low / unit)
-    high = np.where(high > _OUT_OF_REACH * unit, np.inf, high / unit)
-    m = A.shape[0]
-    lp = Program(
-        np.ones(2 * x.size),
-        sparse.hstack([A, -A], format="csr"),
-        low[:m],
-        high[:m],
-        np.maximum(np.r_[low[m:], -high[m:]], 0.0),
-        np.maximum(np.r_[high[m:], -low[m:]], 0.0),
+def _roundoff(program: Program, clean: Program) -> Array:
+    """For each column and then each row, the bound that was read as 0, or else 0."""
+    lower, upper = np.where(
+        np.not_equal(program.entry_bounds, clean.entry_bounds), program.entry_bounds, 0.0
     )
-    return lp, unit
+    return np.where(lower != 0, lower, upper)
+
+
+def _largest_bound(program: Program) -> float:
+    """Up to 1: the size of the numbers whose sum a bound may be, where the optimum is all 0."""
+    sizes = np.abs(program.entry_bounds)
+    return float(min(sizes[np.isfinite(sizes)].max(initial=0.0), 1.0))

@@ -27,8 +27,14 @@ class Saddle:
     """
 
     def __init__(self, H: sparse.sparray, B: sparse.sparray, delta: float) -> None:
-        blocks = [[H, -B.T], [-B, -delta * sparse.eye_array(B.shape[0])]]
-        self._K, self._n = sparse.block_array(blocks, format="csc"), B.shape[1]
+        (m, self._n), size, top, side = B.shape, sum(B.shape), H.tocoo(), B.tocoo()
+        rows, corner = self._n + side.row, np.arange(self._n, size)
+        data = np.concatenate([top.data, -side.data, -side.data, np.full(m, -delta)])
+        i, j = (
+            np.concatenate(at)
+            for at in ([top.row, rows, side.col, corner], [top.col, side.col, rows, corner])
+        )
+        self._K = sparse.csc_array((data, (i, j)), (size, size))
         self._abs_K = abs(self._K)
         self._is_dense = self._K.nnz > self._K.shape[0] ** 2 / 5
         self._pivoting = self._is_dense

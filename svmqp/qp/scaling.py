@@ -68,6 +68,7 @@ class Scaling:
             upper=program.upper / self.columns,
             P=None if program.P is None else sparse.csr_array(self.objective * (S @ program.P @ S)),
             offset=self.objective * program.offset,
+            units=(self.rows, self.columns, self.objective),
         )
 
     @np.errstate(all="ignore")
@@ -76,8 +77,12 @@ class Scaling:
         basis = point.basis and ActiveSet(
             point.basis.rows / self.rows, point.basis.columns * self.columns
         )
-        y, z = point.y * self.rows, point.z / self.columns
-        return Point(point.x * self.columns, y / self.objective, z / self.objective, basis)
+        prices, z = self.rows / self.objective, point.z / self.columns / self.objective
+        refined = point.refined and (
+            point.refined[0].scaled(self.columns),
+            point.refined[1].scaled(prices),
+        )
+        return Point(point.x * self.columns, point.y * prices, z, basis, refined)
 
     @property
     def inverse(self) -> Scaling:

@@ -143,7 +143,10 @@ def verdict(case):
             solution, point = case.solve()
         except svmqp.InfeasibleError:
             return PROVED if truth.status == oracle.INFEASIBLE else WRONG
-        except svmqp.UnboundedError:
+        except svmqp.UnboundedError as error:
+            if truth.status == oracle.INFEASIBLE and "last digits" in str(error):
+                point = error.point.to_numpy()[: case.c.size]
+                return ASSUMED if case.excuses(error, point) else WRONG
             return PROVED if truth.status == oracle.UNBOUNDED else WRONG
     if not solution.certificate.ok:
         return WARNED if any(w.category is svmqp.UncertifiedWarning for w in caught) else WRONG

@@ -16,8 +16,8 @@ from svmqp.core.deadline import Deadline
 from svmqp.core.options import Options
 from svmqp.exact import solving
 from svmqp.kernels import Polynomial
-from svmqp.qp.exact import rounded
-from svmqp.qp.program import Point
+from svmqp.qp.confirmation import Confirmation
+from svmqp.qp.form import ProgramForm
 from svmqp.qp.proofs import Infeasible, Unbounded
 from svmqp.svm.failure import not_separable
 
@@ -76,7 +76,9 @@ def test_only_auto_falls_back(model, options):
 def test_past_its_size_it_warns(monkeypatch):
     monkeypatch.setattr(solving, "SMALL_ENTRIES", 19)
     with pytest.warns(svmqp.UncertifiedWarning):
-        assert not hilbert_lp().solve().certificate.ok
+        assert not hilbert_lp(12).solve().certificate.ok
+    with pytest.raises(svmqp.InfeasibleError, match="changed in their last digits"):
+        hilbert_lp(14).solve()
 
 
 def test_out_of_time_it_gives_up(monkeypatch):
@@ -88,12 +90,13 @@ def test_out_of_time_it_gives_up(monkeypatch):
 
 def test_it_proves_that_there_is_no_optimum():
     def outcome(lp):
-        m, n = lp.A.shape
-        return rounded(lp._program, Point(np.zeros(n), np.zeros(m), np.zeros(n)), 1e-9, Deadline())
+        form = ProgramForm(lp._program, Options.of())
+        start = form.certify(form.origin())
+        return Confirmation(lp._program, Options.of()).result(start, Deadline(), final=False)
 
     assert isinstance(outcome(LinearProgram([1], [[1]], row_upper=-1)), Infeasible)
     assert isinstance(outcome(LinearProgram([-1], [[1]], row_lower=1)), Unbounded)
-    assert outcome(LinearProgram([1], [[3], [1]], [1, 1 / 3], [1, 1 / 3])) is None
+    assert outcome(LinearProgram([1], [[3], [1]], [1, 1 / 3], [1, 1 / 3])) is None  # by rounding
     data = KernelDual([0, 1, 3], [0, 1, 0], C=math.inf)._data
     ray = rounded_attempt(data, np.zeros(3), Options.of()).run()
     assert list(not_separable(data, ray).exact()) == [F(2, 3), 1, F(1, 3)]

@@ -269,9 +269,11 @@ def test_roundoff_in_a_right_hand_side_is_met_or_named():
     assert_array_equal(s.value(x), [roundoff, 0, 1])
 
     rows = [(x[0] + x[1] == -roundoff).set_label("balance"), x[2] >= 1]
-    with pytest.warns(svmqp.UncertifiedWarning, match=r"balance \(-5.6e-17\).*< 1e-16, 0, b"):
-        s = svmqp.solve(cp.Problem(objective, rows))
-    assert s.objective == 1 and not s.certificate.ok
+    s = svmqp.solve(cp.Problem(objective, rows))
+    assert s.objective == 1 and s.certificate.ok
+    assert "read as 0: balance (-5.6e-17)" in s.certificate.assumptions[0]
+    with pytest.raises(svmqp.InfeasibleError):
+        svmqp.solve(cp.Problem(objective, [x[0] + x[1] == -1e-13, x[2] >= 1]))
 
 
 def test_infinite_sides_and_repeated_names():

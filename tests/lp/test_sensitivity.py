@@ -192,8 +192,8 @@ def test_decimal_data_is_degenerate_though_its_floats_are_not():
     assert_allclose(lp.solve().sensitivity().rows[ANSWER[:2]], [[1, 0]] * 3)
 
 
-def test_rows_that_agree_only_within_the_tolerance():
-    lp = LinearProgram([1], [[1], [3]], [0.33333333333, 1], [0.33333333333, 1])
+def test_rows_that_agree_only_to_rounding():
+    lp = LinearProgram([1], [[1], [3]], [1 / 3, 1], [1 / 3, 1])
     assert_allclose(lp.solve().sensitivity().rows[ANSWER[:2]], [[-INF, INF]] * 2)
 
 

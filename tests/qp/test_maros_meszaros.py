@@ -9,7 +9,8 @@ import svmqp
 from benchmarks.maros_meszaros import model
 from svmqp.core.deadline import Deadline
 from svmqp.frontend.model import Model
-from svmqp.qp import proofs, roundoff
+from svmqp.qp import proofs
+from svmqp.qp.correction import Correction
 from svmqp.qp.exact import exact_proof
 from tests.shared import SHARED, needs_shared
 
@@ -47,15 +48,14 @@ def test_certified_once_the_roundoff_is_removed(name):
 
 
 @pytest.mark.parametrize("name", cases(INFEASIBLE))
-def test_exactly_infeasible_as_stored_and_so_not_certified(name):
+def test_infeasible_as_stored_and_so_solved_with_an_assumption(name):
     problem = model(FOLDER / f"{name}.mat")
-    with pytest.warns(svmqp.UncertifiedWarning, match="look like rounding errors"):
-        s = svmqp.solve(problem)
-    assert not s.certificate.ok
+    s = svmqp.solve(problem)
+    assert s.certificate.ok and "look like rounding errors" in s.certificate.assumptions[0]
     assert s.objective == published(name)
 
     constraints = replace(Model.of(problem).program, P=None)
-    move, _ = roundoff._least_move(constraints, s.value("x"), 1e-10)
+    move = Correction.of(constraints, s._point.extended[0]).lp
     assert exact_proof(constraints, proofs.feasibility(move, Deadline())).any()
 
 

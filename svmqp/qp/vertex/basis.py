@@ -23,7 +23,7 @@ from scipy.sparse.linalg import splu
 from svmqp.core.arrays import Array, Indices
 from svmqp.core.precision import ExtendedMatrix
 
-RESOLUTION = 1e-12
+RESOLUTION, FINEST = 1e-12, 1e-15  # the usual one, and the data's own rounding
 
 _REFINEMENTS = 5
 _CONVERGED = 1e-9  # a correction this small, relative to the solution, leaves only rounding

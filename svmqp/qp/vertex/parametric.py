@@ -16,16 +16,33 @@ import numpy as np
 
 from svmqp.core.arrays import Array
 from svmqp.core.deadline import Deadline
+from svmqp.errors import SolverError
 from svmqp.qp import simplex
-from svmqp.qp.program import ActiveSet, Program
+from svmqp.qp.program import ActiveSet, Point, Program
 from svmqp.qp.scaling import Scaling
-from svmqp.qp.vertex.basis import RESOLUTION, Basis, ConstraintMatrix, Unverified
+from svmqp.qp.vertex.basis import FINEST, RESOLUTION, Basis, ConstraintMatrix, Unverified
 from svmqp.qp.vertex.pivots import Instance, Pivot, Verdict, Vertex, examine
 
 _FINISHING_PIVOTS = 200
 _DUAL_OR_PRIMAL, _DEVEX = 0, 1  # HiGHS's codes
 _Status = highspy.HighsBasisStatus
 _STATUSES = np.array([_Status.kLower, _Status.kUpper, _Status.kZero, _Status.kBasic], dtype=object)
+
+
+def finished(program: Program, basis: ActiveSet | None, deadline: Deadline) -> Point:
+    """The optimal vertex, from ``basis``, by pivots that see further than HiGHS's tolerances."""
+    parametric, n = ParametricLP(program, FINEST, deadline), program.c.size
+    try:
+        with np.errstate(all="ignore"):
+            found = parametric.solve(parametric.instance, *parametric.start(basis))
+    except Unverified as error:
+        raise SolverError(str(error)) from None
+    if not isinstance(found, Vertex):
+        raise SolverError("further pivots find no optimum")
+    v, d = found.v * parametric.units, found.d * parametric.price_units
+    held = v.copy()
+    held[found.basis.basic] = np.nan
+    return Point(v[:n], d[n:], d[:n], ActiveSet(held[n:], held[:n]))
 
 
 class ParametricLP:
