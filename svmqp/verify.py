@@ -12,7 +12,7 @@ import json
 import math
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from decimal import Context, Decimal
 from fractions import Fraction
@@ -27,7 +27,7 @@ MOST_PRODUCTS = 2 * 10**9  # in one proof's kernel values, or in its sum of squa
 DECIMAL = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?(e[+-]?[0-9]{1,3})?")
 RATIO = re.compile(r"(-?[0-9]+)(?:/([1-9][0-9]*))?")
 EXACT = Context(prec=2 * MOST_DIGITS, traps=[decimal.Inexact, decimal.InvalidOperation])
-ROUNDED, LAST_PLACE = Context(prec=36), Decimal("1e-35")
+ROUNDED, PLACE = Context(prec=36), Decimal("1e-35")
 
 Vector = dict[str, Any]  # numbers by name; one that is left out is 0
 Watch = Callable[[Iterable[Any]], Iterable[Any]]  # wraps each long loop, to show progress
@@ -47,12 +47,8 @@ def brief(value: Any) -> str:
     return ascii(value[:60]) if isinstance(value, str) else f"a {type(value).__name__}"
 
 
-def table(value: Any, names: Any = None) -> dict[str, Any]:
-    """A JSON object, whose keys are all among ``names`` if those are given."""
+def table(value: Any) -> dict[str, Any]:
     require(isinstance(value, dict), f"expected an object, not {brief(value)}")
-    for name in value:
-        if names is not None and name not in names:
-            raise ProofError(f"the name {brief(name)} is unknown")
     return value
 
 
@@ -82,21 +78,24 @@ def number(text: Any) -> Any:
     return top if bottom == 1 else Fraction(top, bottom)
 
 
-def common_denominator(v: Vector) -> int:
-    """Its limit also limits every sum that is made from ``v``."""
-    common = 1
+def cleared(v: Vector, sums: int = 0) -> tuple[Vector, int]:
+    """``v`` as whole numbers over one denominator, unless ``sums`` such would fill memory."""
+    common, longest = 1, max((abs(value.numerator) for value in v.values()), default=0)
     for denominator in {value.denominator for value in v.values()}:
         common = math.lcm(common, denominator)
-        digits = 0.3 * common.bit_length()
-        require(digits <= min(MOST_DIGITS, MOST_BYTES / len(v)), "the denominators are too long")
-    return common
+        digits = 0.3 * max(common, longest).bit_length()
+        require(
+            digits <= min(MOST_DIGITS, MOST_BYTES / (len(v) + sums)), "the numbers are too long"
+        )
+    return {name: q.numerator * (common // q.denominator) for name, q in v.items()}, common
 
 
-def vector(value: Any, names: Any, read: Callable[[Any], Any] = number) -> Vector:
-    v = {name: read(text) for name, text in table(value, names).items()}
-    if read is number:
-        common_denominator(v)
-    return v
+def vector(value: Any, names: Any = None, read: Callable[[Any], Any] = number) -> Vector:
+    """Each value of an object as ``read`` takes it. The keys must be among ``names``, if given."""
+    for name in table(value):
+        if names is not None and name not in names:
+            raise ProofError(f"the name {brief(name)} is unknown")
+    return {name: read(text) for name, text in value.items()}
 
 
 def dot(a: Vector, b: Vector) -> Any:
@@ -104,16 +103,16 @@ def dot(a: Vector, b: Vector) -> Any:
 
 
 def times(matrix: dict[str, Vector], v: Vector) -> Vector:
-    return {name: dot(row, v) for name, row in matrix.items()}
+    whole, common = cleared(v, len(matrix))
+    return {name: Fraction(dot(row, whole), common) for name, row in matrix.items()}
 
 
-def combination(matrix: dict[str, Vector], weights: Vector) -> Vector:
-    """The sum of the rows, each times its weight."""
-    total: Vector = defaultdict(int)
-    for name, weight in weights.items():
-        for j, value in matrix[name].items():
-            total[j] += weight * value
-    return total
+def transposed(matrix: dict[str, Vector]) -> dict[str, Vector]:
+    columns: dict[str, Vector] = defaultdict(dict)
+    for i, row in matrix.items():
+        for j, value in row.items():
+            columns[j][i] = value
+    return columns
 
 
 def require_symmetric(M: dict[str, Vector]) -> None:
@@ -128,14 +127,14 @@ def require_semidefinite(M: dict[str, Vector], witness: Any, watch: Watch) -> No
     """
     require_symmetric(M)
     scales, weights, squares = fields(witness, "scales weights squares")
-    S = dict.fromkeys(M, 1) | vector(scales, M)
-    weights = vector(weights, table(squares))
-    require(all(v > 0 for v in [*S.values(), *weights.values()]), "a scale or weight is not > 0")
+    S, weights = dict.fromkeys(M, 1) | vector(scales, M), vector(weights, table(squares))
+    positive = all(v > 0 for u in (S, weights) for v in cleared(u)[0].values())
+    require(positive, "a scale or weight is not > 0")
     require(sum(len(table(v)) ** 2 for v in squares.values()) <= MOST_PRODUCTS, "too many squares")
     R: dict[str, Vector] = {i: defaultdict(int) for i in M}
     for name, weight in watch(weights.items()):
         v = vector(squares[name], M)
-        require(common_denominator(v) == 1, "a square must hold whole numbers")
+        require(cleared(v)[1] == 1, "a square must hold whole numbers")
         for i, a in v.items():
             row, factor = R[i], weight * a
             for j, b in v.items():
@@ -179,15 +178,12 @@ def check_program(problem: Any, kind: Any, evidence: Any, watch: Watch) -> Any:
     for name, row in watch(table(rows).items()):
         *bounds, terms = fields(row, "lower upper terms")
         A[name], row_bounds[name] = vector(terms, c, rational), limits(*bounds)
-    P = {
-        name: {j: sign * value for j, value in vector(row, c, rational).items()}
-        for name, row in table(quadratic, c).items()
-    }
+    P = vector(quadratic, c, lambda row: vector(row, c, lambda text: sign * rational(text)))
     require_symmetric(P)
 
     if kind == "infeasible":  # y.(A x) - (A'y).x is 0 for every x, but above 0 within the bounds
         y = vector(fields(evidence, "y")[0], A)
-        z = {name: -value for name, value in combination(A, y).items()}
+        z = {name: -value for name, value in times(transposed(A), y).items()}
         require(least(y, row_bounds) + least(z, column_bounds) > 0, "the rows do not contradict")
         return None
 
@@ -210,8 +206,8 @@ def check_program(problem: Any, kind: Any, evidence: Any, watch: Watch) -> Any:
     # A convex objective lies above its tangent at x, whose slope is A'y + z.
     require_semidefinite(P, rest[1], watch)
     y = {name: sign * value for name, value in vector(rest[0], A).items()}
-    priced, half = combination(A, y), Fraction(dot(x, Px), 2)
-    z = {name: slope - priced[name] for name, slope in gradient.items()}
+    priced, half = times(transposed(A), y), Fraction(dot(x, Px), 2)
+    z = {name: slope - priced.get(name, 0) for name, slope in gradient.items()}
     dual, primal = least(y, row_bounds) + least(z, column_bounds) - half, dot(c, x) + half
     return sorted([offset + sign * dual, offset + sign * primal])
 
@@ -242,25 +238,21 @@ def kernel(spec: Any) -> Callable[[Any, Any], tuple[Any, Any]]:
         require(p[2] in range(1, 101), "the degree must be a whole number from 1 to 100")
         return lambda inner, _: ((p[0] * inner + p[1]) ** int(p[2]), 0)
     # exp is correctly rounded and at most 1, so the two roundings stay within the last place.
-    return lambda _, distance: (
-        ROUNDED.quantize(ROUNDED.exp(-p[0] * distance), LAST_PLACE),
-        LAST_PLACE,
-    )
+    return lambda _, distance: (ROUNDED.quantize(ROUNDED.exp(-p[0] * distance), PLACE), PLACE)
 
 
 def scores(spec: Any, X: dict[str, Vector], beta: Vector, watch: Watch) -> tuple[Vector, Vector]:
     """``sum_j beta_j k(x_j, x)`` for each sample ``x``, and a bound on the error of each."""
-    common = common_denominator(beta)
+    numerators, common = cleared(beta, len(X))
     first: dict[Any, str] = {}
     whole: Vector = defaultdict(Decimal)
-    for name, value in beta.items():  # equal samples are merged, so that they cancel exactly
-        whole[first.setdefault(frozenset(X[name].items()), name)] += int(value * common)
-    whole = {name: value for name, value in whole.items() if value}
-    errors = dict.fromkeys(X, 0)
-    if spec == {"kind": "precomputed"}:
-        values = times(X, whole)
-    elif spec == {"kind": "linear"}:
-        values = times(X, combination(X, whole))
+    for name, value in numerators.items():  # equal samples are merged, so that they cancel exactly
+        whole[first.setdefault(frozenset(X[name].items()), name)] += value
+    whole, errors = {name: v for name, v in whole.items() if v}, dict.fromkeys(X, 0)
+    if spec == {"kind": "linear"}:  # then the weights are those of the features
+        whole = {j: dot(column, whole) for j, column in transposed(X).items()}
+    if spec in ({"kind": "linear"}, {"kind": "precomputed"}):
+        values = {name: dot(x, whole) for name, x in watch(X.items())}
     else:
         parts = json.dumps(spec).count("kind")
         products = len(whole) * sum(len(x) + 50 * parts for x in X.values())
@@ -295,7 +287,7 @@ def check_svm(problem: Any, kind: Any, evidence: Any, watch: Watch) -> Any:
     alpha = vector(alpha, X)
     box = {name: (0, None if hard and most > 0 else most) for name, most in cost.items()}
     require_within(alpha, box, "alpha is out of bounds at sample")
-    require(not bias or dot(alpha, y) == 0, "the two classes' alphas have different sums")
+    require(not bias or dot(cleared(alpha)[0], y) == 0, "the classes' sums of alpha differ")
 
     # With w = sum alpha_i y_i phi(x_i), f holds w.phi(x_i), and norm is at least |w|^2.
     beta = {name: y[name] * value for name, value in alpha.items()}
@@ -307,6 +299,7 @@ def check_svm(problem: Any, kind: Any, evidence: Any, watch: Watch) -> Any:
         return None
 
     b = number(rest[0])
+    cleared({"b": b}, len(X))  # it goes into every margin
     require(bias or b == 0, "b must be 0 in a model with no bias")
     margins = {name: y[name] * (f[name] + b) - error[name] for name in X if cost[name]}
     primal = []
@@ -352,9 +345,11 @@ def check(proof: Any, watch: Watch = iter) -> str:
 
 def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """An object with no key twice, since a reader might go by the other one."""
-    if len(value := dict(pairs)) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ProofError(f"the key {brief(key)} is there twice")
+    value = {}
+    for key, item in pairs:
+        if key in value:
+            raise ProofError(f"the key {brief(key)} is there twice")
+        value[key] = item
     return value
 
 
@@ -363,31 +358,28 @@ def read(path: str | Path) -> list[Any]:
     try:
         with Path(path).open("rb") as stream:
             content = stream.read(MOST_BYTES + 1)
-        require(len(content) <= MOST_BYTES, f"it is larger than {MOST_BYTES // 2**20} MB")
+        require(len(content) <= MOST_BYTES, f"the file is larger than {MOST_BYTES // 2**20} MB")
         document = json.loads(content, object_pairs_hook=distinct, parse_int=float)
     except OSError as error:
-        raise ProofError(f"it cannot be read: {error.strerror}") from None
+        raise ProofError(f"the file cannot be read: {error.strerror}") from None
     except ValueError as error:
-        raise ProofError(f"it is damaged, cut short or not JSON: {error}") from None
+        raise ProofError(f"the file is damaged, cut short or not JSON: {error}") from None
     except RecursionError:
-        raise ProofError("it is nested too deeply") from None
-    require(table(document).get("format") == FORMAT, "it is not a proof file of svmqp")
+        raise ProofError("the file is nested too deeply") from None
+    require(table(document).get("format") == FORMAT, "the file is not a proof file of svmqp")
     require(document.get("version") == VERSION, f"this checker reads only version {VERSION}")
     proofs = fields(document, "format version proofs")[2]
-    require(isinstance(proofs, list) and proofs, "it holds no list of proofs")
+    require(isinstance(proofs, list) and proofs, "the file holds no list of proofs")
     return proofs
 
 
 def main(arguments: list[str]) -> int:
-    if len(arguments) != 1:
-        print("Usage: python verify.py FILE", file=sys.stderr)
-        return 2
     try:
-        findings = [check(proof) for proof in read(arguments[0])]
+        require(len(arguments) == 1, "name one file, as in: python verify.py FILE")
+        print("\n".join(f"Proved for {check(proof)}" for proof in read(arguments[0])))
     except ProofError as error:
-        print(f"{arguments[0]} is refused: {error}.", file=sys.stderr)
+        print(f"The proof is refused: {error}.", file=sys.stderr)
         return 2
-    print("\n".join(f"Proved for {finding}" for finding in findings))
     return 0
 
 

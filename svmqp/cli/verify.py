@@ -55,7 +55,7 @@ def verify(
             proofs = read(as_path(file))
             lines = [f"Proved for {check(proof, watch(deadline))}" for proof in proofs]
     except ProofError as error:
-        raise InputError(f"{file} is refused: {error}.") from None
+        raise InputError(f"The proof {file} is refused: {error}.") from None
     try:
         if model is not None and model.suffix.lower() == ".npz":
             from svmqp.learn.storage import load

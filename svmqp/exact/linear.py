@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 import numpy as np
 from flint import fmpq_mat, nmod, nmod_mat
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components, maximum_bipartite_matching
+from scipy.sparse.csgraph import connected_components, maximum_flow
 
 from svmqp.core import worker
 from svmqp.core.arrays import EPS
@@ -17,7 +17,7 @@ from svmqp.core.definite import is_definite, unit_diagonal
 from svmqp.errors import InputError
 from svmqp.exact.numbers import ZERO, Sparse, Vector, dot
 
-MOST_COUPLED = 1_000  # equations that must be solved together, as one dense system
+MOST_COUPLED = 1_500  # equations that must be solved together, as one dense system
 
 _PRIME = 2**61 - 1
 
@@ -127,9 +127,7 @@ def _triangular_blocks(rows: list[Sparse]) -> Iterable[tuple[list[int], list[int
     if not rows:
         return []
     pattern = _pattern(rows)
-    unknown_of = maximum_bipartite_matching(pattern, perm_type="column")
-    if (unknown_of < 0).any():
-        raise ZeroDivisionError("singular matrix")
+    unknown_of = _matching(pattern)
     needs = pattern[:, unknown_of].tocoo()
     _, labels = connected_components(needs, connection="strong")
     groups = _groups(labels)
@@ -138,6 +136,23 @@ def _triangular_blocks(rows: list[Sparse]) -> Iterable[tuple[list[int], list[int
         if block != earlier:
             order.add(block, earlier)
     return [(groups[k], unknown_of[groups[k]].tolist()) for k in order.static_order()]
+
+
+def _matching(pattern: sparse.csr_array) -> np.ndarray:
+    """A different column for each row, as a flow from a source through the rows to the columns.
+
+    scipy's ``maximum_bipartite_matching`` can take minutes on a large banded matrix.
+    """
+    n, edges = pattern.shape[0], pattern.nnz
+    source, sink = 2 * n, 2 * n + 1
+    heads = np.concatenate([pattern.indices + n, np.full(n, sink), np.arange(n)], dtype=np.int32)
+    tails = [pattern.indptr, edges + 1 + np.arange(n), [edges + 2 * n] * 2]
+    entries = np.ones(heads.size, np.int32), heads, np.concatenate(tails, dtype=np.int32)
+    found = maximum_flow(sparse.csr_array(entries, shape=(sink + 1, sink + 1)), source, sink)
+    if found.flow_value < n:
+        raise ZeroDivisionError("singular matrix")
+    flow = found.flow
+    return flow.indices[flow.data > 0][:n] - n  # each row sends its one unit to one column
 
 
 def _pattern(rows: list[Sparse]) -> sparse.csr_array:

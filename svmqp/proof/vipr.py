@@ -30,15 +30,16 @@ def lines(proof: Json) -> Iterator[str]:
     """The file for a checked proof. One sum of the constraints derives the bound, or 0 >= 1."""
     problem, evidence, optimal = proof["problem"], proof["evidence"], "x" in proof["evidence"]
     columns, rows = dict(problem["columns"]), problem["rows"]
-    x = verify.vector(evidence.get("x", {}), None)
+    x = verify.vector(evidence.get("x", {}))
     if problem["offset"] != "0":
         columns[_CONSTANT] = {"cost": problem["offset"], "lower": "1", "upper": "1"}
         x[_CONSTANT] = 1
     place = {name: j for j, name in enumerate(columns)}
     A = {name: verify.vector(row["terms"], None, verify.rational) for name, row in rows.items()}
     c = {name: verify.rational(column["cost"]) for name, column in columns.items()}
-    y = verify.vector(evidence["y"], None)
-    priced = verify.combination(A, y)
+    y = verify.vector(evidence["y"])
+    priced = verify.times(verify.transposed(A), y)
+    z = {name: optimal * cost - priced.get(name, 0) for name, cost in c.items()}
     sign = -1 if optimal and problem["sense"] == "max" else 1
 
     def entries(v: dict[Any, Any]) -> str:
@@ -47,7 +48,7 @@ def lines(proof: Json) -> Iterator[str]:
     bounds = [
         side
         for name, column in columns.items()
-        for side in _sides(name, column, entries({name: 1}), optimal * c[name] - priced[name], sign)
+        for side in _sides(name, column, entries({name: 1}), z[name], sign)
     ]
     constraints = bounds + [
         side

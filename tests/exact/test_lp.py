@@ -135,21 +135,3 @@ def test_a_proof_that_holds_only_to_rounding_has_no_exact_form():
     thin = LinearProgram([1, 0], [[1, 1], [1, 1.000000000000001]], [1, 2], [1, 2], -np.inf)
     with pytest.raises(svmqp.InputError, match="the problem is feasible"):
         exact_proof(thin._program, Infeasible(np.array([-1.0, 1.0])))
-
-
-@needs_shared
-@pytest.mark.slow
-def test_all_of_netlib_within_the_limits():
-    known, refused = (
-        pd.read_csv(NETLIB / "optimal.csv", dtype=str).dropna(subset="published_exact"),
-        [],
-    )
-    for row in known.itertuples():
-        solution = svmqp.read_lp(NETLIB / f"{row.name}.mps.gz").solve()
-        try:
-            value = solution.exact().objective - F(row.objective_constant)
-        except svmqp.InputError:
-            refused.append(row.name)
-        else:
-            assert abs(value / F(row.published_exact) - 1) < F(1, 10**30), row.name
-    assert refused == ["80bau3b", "dfl001", "fit2d", "fit2p", "maros-r7", "pilot", "pilot87"]

@@ -14,7 +14,7 @@ from svmqp.core.deadline import Deadline
 from svmqp.core.typeset import shown
 from svmqp.exact import check, linear, pivoting, solving
 from svmqp.exact.face import Guess
-from svmqp.exact.numbers import fraction, sparse_rows
+from svmqp.exact.numbers import dot, fraction, sparse_rows
 from svmqp.exact.program import Farkas, Optimum, Ray
 from svmqp.lp.statement import statement
 from svmqp.qp.exact import as_rational, exact_optimum
@@ -188,3 +188,15 @@ def test_floats_mean_their_shortest_decimals():
 
 def test_a_fraction_too_long_for_python_to_print_is_shown_short():
     assert shown(Fraction(10**5000, 3 * 10**5000 + 1)) == "~0.33333333333333333333"
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_sparse_system_is_solved_unless_its_pattern_is_singular(seed):
+    rng = np.random.default_rng(seed)
+    A = rng.integers(1, 99, (12, 12)) * (rng.random((12, 12)) < 0.25)
+    rows, x = sparse_rows(A.astype(float)), [fmpq(k, 7) for k in range(12)]
+    if np.linalg.matrix_rank(A) == 12:
+        assert linear.BlockSystem(rows).solve([dot(row, x) for row in rows]) == x
+    else:
+        with pytest.raises(ZeroDivisionError):
+            linear.BlockSystem(rows)

@@ -282,3 +282,10 @@ def test_the_manuals_example_holds(tmp_path):
     page = (Path(__file__).parents[2] / "docs/proofs.md").read_text("utf-8")
     (tmp_path / "proof.json").write_text(page.split("```json")[1].split("```")[0])
     assert verify.check(*verify.read(tmp_path / "proof.json")).endswith("It is exactly 2/3.")
+
+
+@pytest.mark.parametrize(("name", "path"), [("lp", "evidence x pants"), ("gaussian", "evidence b")])
+def test_one_long_number_cannot_fill_memory_through_many_sums(proofs, monkeypatch, name, path):
+    monkeypatch.setattr(verify, "MOST_BYTES", 3_000)
+    with pytest.raises(ProofError, match="too long"):
+        verify.check(changed(proofs[name], path.split(), "9" * 1_000))

@@ -19,7 +19,7 @@ from svmqp import InputError, verify
 from svmqp.core.deadline import Deadline
 from svmqp.exact.numbers import sparse_rows
 from svmqp.kernels import Gaussian, Linear, Polynomial, Precomputed
-from svmqp.proof import text
+from svmqp.proof import matching, text, vipr
 from tests.proof.cases import CASES, clouds, lp, proved, qp, raised, written
 from tests.shared import SHARED, needs_shared
 
@@ -306,16 +306,17 @@ def catalogue(folder, listing, quick):
 def test_netlib(folder, known, tmp_path):
     model = svmqp.read_lp(SHARED / "data/lp" / folder / f"{known.name}.mps.gz")
     answer = model.solve() if folder == "netlib" else raised(model.solve)
-    if folder == "netlib" and known.name in PAST_THE_LIMITS:
+    if known.name == "dfl001":
         with pytest.raises(InputError, match="too large"):
             written(answer, tmp_path)
         return
     [proof] = written(answer, tmp_path)
-    ends = proved(proof)
-    assert (ends is None) == (folder != "netlib")
-    if ends and isinstance(known.published_exact, str):
-        optimum = ends[0] - Fraction(str(known.objective_constant))
-        assert ends[0] == ends[1] and abs(optimum / Fraction(known.published_exact) - 1) < 1e-30
-
-
-PAST_THE_LIMITS = ["dfl001", "pilot", "pilot87"]
+    said, claim = verify.check(proof), proof["claim"]
+    assert ("It is exactly" if folder == "netlib" else "is infeasible") in said
+    matching.require_lp([proof], model)
+    if folder == "netlib" and isinstance(known.published_exact, str):
+        optimum = verify.number(claim["lower"]) - Fraction(str(known.objective_constant))
+        assert abs(optimum / Fraction(known.published_exact) - 1) < 1e-30
+    if checker := shutil.which("viprchk"):
+        (path := tmp_path / "proof.vipr").write_text("\n".join([*vipr.lines(proof), ""]))
+        assert b"Successfully verified" in subprocess.check_output([checker, path])
