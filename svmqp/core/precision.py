@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.core.arrays import Array
+from svmqp.core.arrays import Array, Mask
 
 NOISE = 2.0**-76  # the share of its terms below which an extended sum cannot be told from 0
 _LEADING = np.int64(-(2**27))  # a mask that keeps 26 bits of the significand
@@ -134,6 +134,13 @@ def as_decimals(values: Array) -> Extended:
     if inexact.any():
         tails[inexact] = np.sign(values[inexact]) * _decimal_tails(sizes[inexact])
     return Extended(values, tails)
+
+
+def seems_computed(values: Array) -> Mask:
+    """Which numbers are unlikely to have been typed: not whole, and of over 15 digits."""
+    found = values != np.round(values)
+    found[found] = [float(f"{v:.15g}") != v for v in values[found].tolist()]
+    return found
 
 
 def _decimal_tails(a: Array) -> Array:

@@ -17,7 +17,7 @@ from svmqp.exact.face import Guess
 from svmqp.exact.pivoting import pivot
 from svmqp.exact.program import ExactOutcome, RationalProgram
 
-SMALL_ENTRIES = 500  # rows and columns together
+SMALL_ENTRIES = 2_000  # rows and columns together
 SMALL_NONZEROS = 25_000
 MOST_SECONDS = 10.0
 _QUICK = 120  # coupled equations that FLINT solves within a second

@@ -17,7 +17,7 @@ import numpy as np
 
 from svmqp.core.arrays import EPS, Array, ratio
 from svmqp.core.certificate import Certificate, assemble
-from svmqp.core.precision import NOISE, Extended, as_decimals, dot
+from svmqp.core.precision import NOISE, Extended, as_decimals, dot, seems_computed
 from svmqp.qp.program import Point, Program
 
 # Shares of a row's terms: its data's rounding may explain a violation of BAND, and a point may have
@@ -62,7 +62,7 @@ def certify(program: Program, point: Point, tol: float, resolution: float = NOIS
     error, unit, settled = measures.gap + charge, measures.unit, max(primal, dual) <= SETTLED
     if not settled and abs(certificate.primal_objective) <= ROUNDING * measures.objective_terms:
         unit = _CANCELLATION * measures.objective_terms or unit  # it is 0 to the same rounding
-    if primal > ROUNDING:
+    if primal > ROUNDING and not is_feasible(program, point.extended[0], ROUNDING):
         doubt = (
             f"{certificate.worst.primal_infeasibility} is broken by {primal:.1e} of its terms, "
             "which is more than rounding, and its price is unknown"
@@ -105,8 +105,8 @@ def proves_infeasible(
     bound = _pressed(np.concatenate([-combined.high, y.high]), lower, upper)
     vanishes = np.isinf(bound.high[:n]) & (ratio(combined.high, size) <= cancelled)
     furthest, row_bound = Extended(0.0).where(vanishes, bound[:n]), bound[n:]
-    terms = np.abs(y.high) @ np.abs(row_bound.high) + np.abs(combined.high) @ np.abs(furthest.high)
-    terms += 0.0 if near is None else size @ np.abs(near)
+    rows = np.abs(row_bound.high) + (0.0 if near is None else program.row_terms(near))
+    terms = np.abs(y.high) @ (leeway(program)[n:] * rows) + abs(combined.high) @ abs(furthest.high)
     return bool((dot(y, row_bound) - dot(combined, furthest)).rounded() > BAND / 2 * terms)
 
 
@@ -136,8 +136,18 @@ def proves_ray(
 
 
 def is_feasible(program: Program, x: Array | Extended, tol: float) -> bool:
-    """Whether ``x`` meets every row and bound, each to ``tol`` of its own terms."""
-    return bool((ratio(*violations(program, x)) <= tol).all())
+    """Whether ``x`` meets every row and bound, each to ``tol`` of its terms, times its leeway."""
+    return bool((ratio(*violations(program, x)) <= tol * leeway(program)).all())
+
+
+def leeway(program: Program) -> Array:
+    """For each column and then each row, the multiple of the usual rounding that it may have.
+
+    An equation's right-hand side of over 15 digits was computed, at a point that may have had
+    larger terms than ours.
+    """
+    equations = np.where(program.row_lower == program.row_upper, program.row_lower, 0.0)
+    return np.r_[np.ones(program.c.size), np.where(seems_computed(equations), 32.0, 1.0)]
 
 
 @np.errstate(all="ignore")
@@ -163,8 +173,13 @@ def recession_cone(program: Program) -> Program:
 
 
 @np.errstate(all="ignore")  # overflow ends as an infinite residual
-def measure(program: Program, point: Point, tol: float, normwise: bool = False) -> Measures:
-    """The point's residuals; ``normwise`` counts each entry as large as its vector's largest."""
+def measure(
+    program: Program, point: Point, tol: float, normwise: bool = False, least: float = 0.0
+) -> Measures:
+    """The point's residuals; ``normwise`` counts each entry as large as its vector's largest.
+
+    The objective counts as no smaller than ``least``.
+    """
     (x, y), P, n, sense = point.extended, program.extended_P, program.c.size, program.sense
     size_x, size_y, size_z = (_size(v, normwise) for v in (point.x, point.y, point.z))
     (lower, upper), values, terms = (
@@ -200,7 +215,7 @@ def measure(program: Program, point: Point, tol: float, normwise: bool = False) 
         for side in (objective, objective - gaps.sum())
     )
     priced_terms = np.abs(point.y) @ terms[n:]
-    scale = max(abs(primal), abs(dual), _CANCELLATION * (objective_terms or priced_terms))
+    scale = max(abs(primal), abs(dual), least, _CANCELLATION * (objective_terms or priced_terms))
 
     name, column = program.entry_name, program.column_name
     backward = (residual, column_terms, column)

@@ -14,6 +14,7 @@ import numpy as np
 
 from svmqp.core.deadline import Deadline
 from svmqp.core.options import Options
+from svmqp.core.precision import seems_computed
 from svmqp.core.typeset import shown
 from svmqp.errors import SolverError, TimeLimitError
 from svmqp.exact.numbers import nearest_floats
@@ -108,10 +109,10 @@ class Confirmation:
 
     @property
     def _is_computed(self) -> bool:
-        """Whether a coefficient seems computed: whole numbers and short decimals are typed."""
+        """Whether any coefficient may have a rounding error."""
         program = self._program
         data = np.r_[program.A.data, [] if program.P is None else program.P.data]
-        return any(float(f"{v:.15g}") != v for v in data[data != np.round(data)].tolist())
+        return bool(seems_computed(data).any())
 
     def _terms(self, answer: ProgramAnswer) -> float:
         x, y = answer.point.x, answer.point.y

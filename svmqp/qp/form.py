@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 
 from svmqp.core.arrays import EPS
@@ -47,6 +47,7 @@ class ProgramForm(SolvableForm):
             yield from super().attempts(answers)
             return
         moved = in_fractions = False
+        searched = self.program.P is None  # the simplex method's next attempts are quicker
         for attempt in self._in_floats(answers):
             count = len(answers)
             yield attempt
@@ -58,6 +59,9 @@ class ProgramForm(SolvableForm):
             if self._exact.quick and not in_fractions:
                 in_fractions = True
                 yield from filter(None, [self._in_fractions(last, final=False)])
+            if not searched and last.certificate.primal_infeasibility > _MAGNIFIED:
+                searched = True
+                yield Attempt("proof search", self.disprove)
         best = min(answers, key=lambda answer: answer.certificate.residual, default=None)
         if best and check.ROUNDING < best.certificate.primal_infeasibility <= _NEAR:
             yield self._least_move(attempt.solver, best)
@@ -74,6 +78,10 @@ class ProgramForm(SolvableForm):
         return self._exact.of_answer(answer) if certificate.assumptions else answer
 
     def disprove(self) -> Proof | None:
+        return self._proof
+
+    @cached_property
+    def _proof(self) -> Proof | None:
         proof = proofs.disprove(self.program, self.options.deadline)
         return proof and self._exact.of_proof(proof)
 

@@ -70,11 +70,11 @@ def _best_reading(program: Program, point: Point, given: Certificate) -> Certifi
     """
     tol, vectors = given.tol, (point.x, point.y, point.z)
 
-    def zeroed(*levels: Array | float) -> Certificate:
+    def zeroed(*levels: Array | float, least: float = 0.0) -> Certificate:
         x, y, z = (
             np.where(abs(v) <= least, 0.0, v) for v, least in zip(vectors, levels, strict=True)
         )
-        return check.measure(program, Point(x, y, z), tol).certificate
+        return check.measure(program, Point(x, y, z), tol, least=least).certificate
 
     def readings() -> Iterator[Certificate]:
         in_norm = check.measure(program, point, tol, normwise=True).certificate
@@ -82,10 +82,10 @@ def _best_reading(program: Program, point: Point, given: Certificate) -> Certifi
             reading = zeroed(*(level * np.abs(v).max(initial=0.0) for v in vectors))
             yield _worse(in_norm, reading)
         columns, rows, objective = _units(program)
+        least = objective * (abs(given.primal_objective) <= tol * objective)
         for level in (0.0, tol):
-            reading = zeroed(
-                tol * columns, level * rows, level * np.minimum(objective / columns, 1)
-            )
+            prices = level * rows, level * np.minimum(objective / columns, 1.0)
+            reading = zeroed(tol * columns, *prices, least=least)
             if reading.ok:
                 objectives = given.primal_objective, given.dual_objective
                 yield replace(reading, primal_objective=objectives[0], dual_objective=objectives[1])

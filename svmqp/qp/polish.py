@@ -30,6 +30,7 @@ _GUESSES = 3  # active sets read off a point, before any are searched for
 _REFINEMENTS = 30
 _NEGLIGIBLE = 1e-22  # a step this small beside the point is at the limit of extended precision
 _PROXIMAL = 1e-10  # makes a degenerate system regular; refinement then removes its effect
+_VANISHING = 1e-40
 # Multiples of the data's rounding that are taken for 0. The last is the arithmetic's own.
 _WIDTHS = (100.0, 1.0, 1e-5)
 # Where noise cannot be measured: a share of the largest entry, and the least that this counts as.
@@ -51,6 +52,8 @@ def polished(program: Program, point: Point, deadline: Deadline, search: bool) -
         else:
             yield from _on_guessed_sets(program, point, deadline)
     if search and point.basis is None:
+        with suppress(RuntimeError):  # the shift hides what an ill-conditioned system barely says
+            yield from _on_active_set(program, point, _guess(program, point), _VANISHING)
         with suppress(RuntimeError):
             for closer, active in proximal.rounds(program, point, deadline):
                 yield from _on_active_set(program, closer, active)
@@ -85,10 +88,12 @@ def _on_guessed_sets(program: Program, point: Point, deadline: Deadline) -> Iter
             return
 
 
-def _on_active_set(program: Program, point: Point, active: ActiveSet) -> Iterator[Point]:
+def _on_active_set(
+    program: Program, point: Point, active: ActiveSet, shift: float = _PROXIMAL
+) -> Iterator[Point]:
     """The solution nearest to ``point`` of a system that may have many."""
     system = _ActiveSystem(program, active)
-    x, y = system.solve(point, system.regularised(proximal.balance_at(program, point)))
+    x, y = system.solve(point, system.regularised(shift, proximal.balance_at(program, point)))
     last = None
     for share, least_size in _NOISE_GUESSES:
         noise_x, noise_y = (share * np.abs(v.high).max(initial=least_size) for v in (x, y))
@@ -123,8 +128,8 @@ class _ActiveSystem:
         self.F, self.R = np.flatnonzero(active.free_columns), np.flatnonzero(active.held_rows)
         self.B = program.A[self.R][:, self.F]
 
-    def regularised(self, balance: float) -> _Backsolve:
-        F, P, shift = self.F, self.program.P, self.program.sense * _PROXIMAL
+    def regularised(self, shift: float, balance: float) -> _Backsolve:
+        F, P, shift = self.F, self.program.P, self.program.sense * shift
         if F.size + self.R.size == 0:
             return lambda dual, primal: (dual, primal)
         H = shift / balance * sparse.eye_array(F.size) + (0 if P is None else P[F][:, F])

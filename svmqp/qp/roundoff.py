@@ -31,14 +31,17 @@ from svmqp.qp.scaling import without_roundoff
 def least_move(program: Program, point: Point, deadline: Deadline) -> Point | None:
     """The point, with the same prices, moved to where it is feasible to rounding, if it can be."""
     x, y = point.extended
-    step = Correction.of(program, x)
 
-    def moved(found: Point) -> Point | None:
+    def moved(step: Correction, found: Point) -> Point | None:
         new = step.corrected(found.x)
         candidate = replace(point, x=new.high + 0.0, refined=(new, y), anchor=point.anchor or x)
         return candidate if check.is_feasible(program, new, check.ROUNDING) else None
 
-    return AuxiliaryLP(step.lp, deadline, moved).search()
+    for wide in (False, True)[: 1 + (check.leeway(program).max() > 1)]:
+        step = Correction.of(program, x, wide)
+        if result := AuxiliaryLP(step.lp, deadline, partial(moved, step)).search():
+            break
+    return result
 
 
 def attempts(program: Program, options: Options) -> Iterator[Attempt]:

@@ -81,9 +81,13 @@ class Program:
         for row, low, high in zip(rows, lows, highs, strict=True):
             terms = [a * v for a, v in zip(row, x, strict=True)]
             value, size = sum(terms), sum(map(abs, terms))
-            if low is not None and low - value > ROUNDINGS * (size + abs(low)):
+            computed = (
+                low is not None and low == high and decimal(float(f"{float(low):.15g}")) != low
+            )
+            allowed = ROUNDINGS * (32 if computed else 1)  # as docs/certificate.md states
+            if low is not None and low - value > allowed * (size + abs(low)):
                 return False
-            if high is not None and value - high > ROUNDINGS * (size + abs(high)):
+            if high is not None and value - high > allowed * (size + abs(high)):
                 return False
         return True
 

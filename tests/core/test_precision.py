@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from svmqp.core.precision import Extended, ExtendedMatrix, cumulative_sums, dot
+from svmqp.core.precision import Extended, ExtendedMatrix, as_decimals, cumulative_sums, dot
 
 exactly = np.vectorize(Fraction, otypes=[object])
 BOUND = Fraction(1, 2**72)  # an x86 long double has 2^-64
@@ -45,3 +45,16 @@ def test_the_ends_of_the_range_give_what_plain_arithmetic_does():
     A = ExtendedMatrix(np.diag([1e308, 1e-320, 1e308, 1.0]))
     assert list((A @ np.array([1.5, 2, 4, 3])).rounded()) == [1.5e308, 2e-320, np.inf, 3]
     assert list((Extended(np.ones(2)) - np.array([np.inf, -np.inf])).rounded()) == [-np.inf, np.inf]
+
+
+def test_floats_are_read_as_the_decimals_that_they_print_as():
+    rng, tens = np.random.default_rng(0), 10.0 ** np.arange(-30, 30)
+    awkward = [
+        tens,
+        np.nextafter(tens, 0),
+        2.0 ** np.arange(-80, 80),
+        rng.integers(1e15, 1e18, 300),
+    ]
+    values = np.concatenate([wild(rng, 500), rng.normal(size=200).round(3), *awkward])
+    truth = np.array([Fraction(repr(v)) for v in values.tolist()])
+    assert (error(as_decimals(values), truth) <= abs(truth) / 2**90).all()

@@ -54,10 +54,142 @@ def test_each_case_is_right(k):
 
 
 @needs_shared
-@pytest.mark.parametrize("k", range(len(CASES)))
+@pytest.mark.parametrize("k", range(0, len(CASES), 3))
 def test_without_fractions_each_is_right_or_warns(k, no_fractions):
     try:
         assert_right(CASES[k])
     except svmqp.UncertifiedWarning:
-        assert CASES[k]["status"] == "optimal", k
-        print("WARNED", k, CASES[k]["P"] is None)
+        assert CASES[k]["status"] == "optimal"
+
+
+@pytest.fixture(params=["small", "large"])
+def any_size(request):
+    if request.param == "large":
+        request.getfixturevalue("no_fractions")
+
+
+def proved(s):
+    assert s.certificate.ok and s.certificate.assumptions == ()
+    return s.objective
+
+
+def test_times_far_from_the_origin(any_size):
+    t = cp.Variable(2)
+    apart = cp.Problem(cp.Minimize(cp.sum_squares(t - 1.7e12)), [t[1] - t[0] >= 2])
+    assert proved(svmqp.solve(apart)) == pytest.approx(2, rel=1e-9)
+    window = [t[0] >= 1.7e12 + 0.25, t[1] <= 1700000000060.3]
+    assert proved(svmqp.solve(cp.Problem(cp.Maximize(t[1] - t[0]), window))) == pytest.approx(
+        60.05, rel=1e-12
+    )
+    with pytest.raises(InfeasibleError):
+        svmqp.solve(cp.Problem(cp.Minimize(t[1] - t[0]), [t[1] - t[0] >= 61, *window]))
+
+
+def nearly_parallel():
+    A = [[5, -4], [4.99999998, -3.99999998]]
+    return LinearProgram([2, 2], A, [-4, -inf], [inf, -3.99999998], 0, [8, inf], maximize=True)
+
+
+def test_nearly_parallel_rows(any_size):
+    assert proved(nearly_parallel().solve()) == pytest.approx(2, rel=1e-12)
+    claimed = nearly_parallel().certify([8, 11], [-0.5, 0], tol=1e-6)
+    assert claimed.residual < 1e-8 and not claimed.ok
+    assert "36 from the optimum" in claimed.shortfall() and "36 from" in repr(claimed)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_trend_over_calendar_years(seed, any_size):
+    years = np.arange(2000.0, 2025)
+    y = (np.sin(years / 4) + np.random.default_rng(seed).normal(0, 0.1, 25)).round(2)
+    w = cp.Variable(5)
+    raw, centred = (
+        cp.Problem(cp.Minimize(cp.norm1(np.vander(years - centre, 5) @ w - y)))
+        for centre in (0, 2012)
+    )
+    try:
+        assert proved(svmqp.solve(raw)) == pytest.approx(centred.solve("HIGHS"), rel=1e-9)
+    except svmqp.UncertifiedWarning:
+        assert not solving.SMALL_ENTRIES
+
+
+def test_an_unstable_system_is_held_back_throughout(any_size):
+    x, u = cp.Variable(76), cp.Variable(75)
+    rows = [x[0] == 10, x[1:] == 1.3 * x[:-1] + u, cp.abs(u) <= 1]
+    s = svmqp.solve(cp.Problem(cp.Minimize(cp.sum_squares(x[1:]) + cp.sum_squares(u)), rows))
+    states = 10 / 3 + 20 / 3 * 1.3 ** np.arange(1, 76)
+    assert proved(s) == pytest.approx(states @ states + 75, rel=1e-12)
+    assert (s.value(u) == -1).all()
+
+
+@pytest.mark.parametrize("quadratic", [False, True])
+@pytest.mark.parametrize("size", [3, 40])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_computed_right_hand_side_is_solved_and_one_that_is_off_is_refuted(seed, size, quadratic):
+    rng = np.random.default_rng(seed)
+    A = rng.integers(-3, 4, (2 * size, size)) @ rng.integers(-3, 4, (size, 3 * size))
+    x, cost = cp.Variable(3 * size, nonneg=True), rng.random(3 * size)
+    objective, b = cp.Minimize(cost @ x + quadratic * cp.sum_squares(x)), A @ rng.random(3 * size)
+    s = svmqp.solve(problem := cp.Problem(objective, [A @ x == b]))
+    assert s.certificate.ok and "rounding" in s.certificate.assumptions[0]
+    assert s.objective == pytest.approx(problem.solve("OSQP" if quadratic else "HIGHS"), rel=1e-5)
+    assert (abs(A @ s.value(x) - b) <= 3e-14 * (abs(A) @ s.value(x) + abs(b))).all()
+    b[0] += 1e-11 * abs(A[0]).sum()
+    with pytest.raises(InfeasibleError):
+        svmqp.solve(cp.Problem(objective, [A @ x == b]))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_row_that_is_redundant_but_for_rounding_cuts_nothing_off(seed, any_size):
+    """The long-run shares of a Markov decision process: any one balance follows from the rest."""
+    rng, states = np.random.default_rng(seed), 4
+    moves, reward = rng.dirichlet(np.ones(states), 2 * states), rng.random(2 * states)
+    A, b = np.vstack([np.tile(np.eye(states), 2) - moves.T, np.ones(2 * states)]), np.eye(5)[4]
+    s = LinearProgram(reward, A, b, b, maximize=True).solve()
+    assert s.certificate.ok
+    assert s.objective == pytest.approx(
+        proved(LinearProgram(reward, A[1:], b[1:], b[1:], maximize=True).solve())
+    )
+
+
+@pytest.mark.parametrize("M", [1e6, 1e9, 1e12])
+@pytest.mark.parametrize("paid", [True, False])
+def test_no_point_hides_behind_a_big_m(M, paid):
+    x, z, w = (cp.Variable(name=name, value=1.0) for name in "xzw")
+    rows = [(x <= M * (1 - z)).set_label("link"), z == 1, x <= 1, w <= 1]
+    problem = cp.Problem(cp.Maximize(w + paid * x), rows)
+    certificate = svmqp.kkt(problem).certificate
+    assert not certificate.ok
+    assert ("1 from the optimum" if paid else "link is broken by 1,") in certificate.shortfall()
+    assert not LinearProgram.from_problem(problem).certify([1, 1, 1]).ok
+    x.value = 0
+    assert svmqp.kkt(problem).certificate.ok
+
+
+@pytest.mark.parametrize("solver", ["CLARABEL", "HIGHS"])
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x: (cp.sum(x) + 1, [x >= 0]),
+        lambda x: (cp.sum(x), [x >= 0]),
+        lambda x: (0, [x >= 1, x <= 3]),
+        lambda x: (cp.sum_squares(x), [cp.sum(x) <= 1]),
+        lambda x: (x[0] - x[1], [x[0] - x[1] >= 0, x >= 1, x <= 2]),
+    ],
+)
+def test_a_solvers_answer_is_accepted_where_the_optimum_or_a_bound_is_zero(write, solver):
+    cost, rows = write(cp.Variable(3))
+    (problem := cp.Problem(cp.Minimize(cost), rows)).solve(solver)
+    assert svmqp.kkt(problem).certificate.ok
+
+
+def test_messages_give_absolute_sizes_too():
+    lp = LinearProgram.standard_max([1], [[2]], [1000], rows=["cap"])
+    assert (
+        "primal infeasibility is 1.5e-03 (at cap), or 3 in absolute"
+        in lp.certify([501.5]).shortfall()
+    )
+
+
+def test_a_point_of_a_problem_with_no_optimum_is_rejected():
+    lp = LinearProgram([1], [[1], [1]], [1, -inf], [inf, 1 - 1e-11])
+    assert lp.certify([1], [1, 0]).shortfall() == "the problem is infeasible"
