@@ -82,15 +82,10 @@ def statements(parts: Parts) -> Iterator[Objective]:
         if lengths[i] @ lengths[j] > _MOST_PRODUCTS:
             return
         H = trees.multiplied(T, P, T)  # the form in (x, 1)
-        slope, shift = H[:n, [n]].toarray().ravel(), H[n, n] / 2
-        yield Objective(
-            _symmetric(H[:n, :n] / 2),
-            _sum(c, slope),
-            float(_sum(offset, shift)),
-            linear,
-            squares,
-            True,
-        )
+        _require_finite(H)
+        slope = _sum(c, H[:n, [n]].toarray().ravel())
+        level = float(_sum(offset, H[n, n] / 2))
+        yield Objective(_symmetric(H[:n, :n] / 2), slope, level, linear, squares, expanded=True)
 
 
 def _substitution(parts: Parts, chosen: Mask) -> sparse.csr_array:
@@ -127,7 +122,11 @@ def _hessian(squares: list[Square], n: int) -> sparse.csr_array | None:
 
 def _symmetric(half: sparse.csr_array) -> sparse.csr_array | None:
     P = sparse.csr_array(half + half.T)
-    if not np.isfinite(P.data).all():
-        raise InputError("The objective's quadratic part overflows; rescale it.")
+    _require_finite(P)
     P.eliminate_zeros()
     return P if P.nnz else None
+
+
+def _require_finite(M: sparse.csr_array) -> None:
+    if not np.isfinite(M.data).all():
+        raise InputError("The objective's quadratic part overflows; rescale it.")

@@ -30,6 +30,7 @@ def minimum(objective, *constraints):
         (minimum(cp.sum(x**4)), "atom power"),
         (minimum(cp.quad_over_lin(x[0], x[1])), "quad_over_lin"),
         (minimum(x[0] * x[1]), r"not convex.*\(product\)"),
+        (minimum((x[0] - 1e200) * (x[0] - 2e200)), "overflows"),
         (minimum(x[0] / x[1]), "not linear in its variables"),
         (minimum(x[0], (x @ x <= 1).set_label("ball")), "product is inside ball"),
         (minimum(x[0] * x[0] * x[0]), "product is inside"),

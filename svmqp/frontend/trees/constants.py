@@ -18,6 +18,7 @@ from svmqp.errors import InputError
 from svmqp.frontend.internals import is_affine_atom, is_cvxpy_atom
 from svmqp.frontend.trees.kinds import brief, kind
 
+_DENSE = np.ndarray, np.float64  # quicker to test for than a sparse matrix is
 _TAKE_SPARSE = {"negate", "multiply", "matmul", "index", "sum", "wrap", "quad_form"}
 
 
@@ -50,7 +51,7 @@ def applied(e: cp.Expression, values: list[Any]) -> Any:
 
     Few atoms take sparse matrices, and some misread them, so the rest are given arrays.
     """
-    are_sparse = list(map(sparse.issparse, values))
+    are_sparse = [not isinstance(value, _DENSE) and sparse.issparse(value) for value in values]
     if any(are_sparse) and not (all(are_sparse) if kind(e) == "add" else kind(e) in _TAKE_SPARSE):
         values = list(map(as_dense, values))
     try:
@@ -61,6 +62,8 @@ def applied(e: cp.Expression, values: list[Any]) -> Any:
 
 def _shaped(e: cp.Expression, value: Any) -> Any:
     """``value`` in the shape of ``e``. That of ``upper_tri``, for one, lacks an axis."""
+    if isinstance(value, _DENSE) and value.shape == e.shape:
+        return value
     if sparse.issparse(value) and value.shape == e.shape and e.ndim == 2:
         return sparse.csr_array(value)
     value = np.asarray(as_dense(value))
