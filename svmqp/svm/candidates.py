@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmqp.boxqp.bounds import diagonal, weighted_sum
+from svmqp.boxqp.bounds import diagonal
 from svmqp.boxqp.check import BoxAnswer, Candidate, certify
 from svmqp.boxqp.decision import Expansion, Hyperplane, blocks
 from svmqp.boxqp.exact.rounding import ExactOptimum
@@ -37,9 +37,9 @@ def certify_given(
     candidate = candidate_of(data, w, b, **vectors)
     optimum = ExactOptimum(data, options)
     answer = optimum.confirm(certify(data, candidate, options.tol))
-    rounding = _ROUNDINGS * _terms(data, answer, explicit=w is not None)
+    rounding = _ROUNDINGS * _terms(data, answer)
     if answer.certificate.ok:
-        return _charged(data, answer, rounding)
+        return answer.certificate if w is None else _charged(data, answer, rounding)
     if not _may_be_rounded(data, answer, rounding.max() + options.tol):
         return answer.certificate
     if (exact := optimum.near(answer)) and _rounds(exact, w, b, vectors):
@@ -48,7 +48,7 @@ def certify_given(
         best = certify(data, replace(candidate, offset=None), options.tol)
         move = abs(best.function.offset - f.offset) - best.leeway
         if best.certificate.ok and move <= _ROUNDINGS * abs(f.w) @ abs(f.centre):
-            return _charged(data, best, rounding)
+            return best.certificate if w is None else _charged(data, best, rounding)
     return answer.certificate
 
 
@@ -56,26 +56,19 @@ def _may_be_rounded(data: Data, answer: BoxAnswer, rounding: float) -> bool:
     """Whether the margins are near enough to what alpha requires to be worth more work."""
     alpha, surplus = answer.alpha, answer.margins - data.required
     off = np.maximum(surplus * (alpha > 0), -surplus * (alpha < data.upper))
-    return bool(off.max() <= rounding + _ROUNDINGS * _expanded_terms(data, alpha))
-
-
-def _expanded_terms(data: Data, alpha: Array) -> float:
-    """A bound on ``sum_j |alpha_j k(x_j, x)|`` at any support vector ``x``."""
     f = Expansion.of(data.kernel, data.X, alpha)
     lengths = np.sqrt(diagonal(data, f))
-    return float(abs(f.beta) @ lengths * lengths.max(initial=0))
+    terms = abs(f.beta) @ lengths * lengths.max(initial=0)  # of a score as a sum of samples
+    return bool(off.max() <= rounding + _ROUNDINGS * terms)
 
 
-def _terms(data: Data, answer: BoxAnswer, explicit: bool) -> Array:
-    """The size (n,) of what each score adds up; unless ``w`` is ``explicit``, it is a sum too."""
+def _terms(data: Data, answer: BoxAnswer) -> Array:
+    """The size (n,) of what each score of a plane adds up."""
     f = answer.function
     if not isinstance(f, Hyperplane):
-        return np.full(data.n, _expanded_terms(data, answer.alpha) + abs(f.b))
+        return np.full(data.n, abs(f.b))
     runs = [slice(None)] if f.keeps_samples else blocks(data.n, f.w.size)
-    size = abs(f.w)
-    if not explicit:
-        size = weighted_sum(data, f, answer.alpha)[1]
-    own = np.concatenate([abs(f.embed(data.X[rows])) @ size for rows in runs])
+    own = np.concatenate([abs(f.embed(data.X[rows])) @ abs(f.w) for rows in runs])
     return own + abs(f.centre) @ abs(f.w) + abs(f.offset)
 
 

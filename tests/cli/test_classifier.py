@@ -243,3 +243,4 @@ def test_exit_codes_and_nothing_lost(run, iris):
     for line, message in refusals.items():
         assert message in run(line, BAD_INPUT).err
     assert Path("iris.csv").read_bytes() == before
+    assert "on its diagonal" in run("fit iris.csv --kernel sigmoid --indefinite shift").out

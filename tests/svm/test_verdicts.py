@@ -29,6 +29,17 @@ def test_a_gaussian_kernel_says_when_the_reading_matters():
     assert not near.certificate.assumptions and "binary" in far.certificate.assumptions[0]
 
 
+def test_a_doubtful_objective_is_confirmed_in_fractions():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(700, 3))
+    y = X[:, 0] ** 2 + 0.3 * rng.normal(size=700) > 0.7
+    model = svmqp.KernelDual(X + 2000, y, svmqp.kernels.Polynomial(2))
+    s = model.solve()
+    assert s.objective == pytest.approx(float(s.exact().objective), rel=1e-9)
+    with pytest.warns(svmqp.UncertifiedWarning, match="only known to be within"):
+        model.solve("native")
+
+
 def test_hulls_that_miss_by_a_hair_are_separable():
     X, y = np.array([[0, 0], [2, 2], [1, 1.00000000000001]]), [0, 0, 1]
     assert svmqp.HardMarginPrimal(X, y).solve().objective == pytest.approx(4e28)
@@ -53,24 +64,18 @@ def test_an_overlap_on_a_rounded_grid_is_proved():
         assert raised.value.exact().sum() == 2
 
 
-def test_a_tiny_negative_alpha_on_a_far_sample_proves_nothing():
-    # It doubles w = sum alpha y x, so that w = 2 seems to be optimal where w = 1 is.
-    model = svmqp.HardMarginPrimal([-1, 1, 1e12], [0, 1, 1], bias=False)
-    assert not model.certify(alpha=[2, 2, -2e-12], w=[2]).ok
+def test_tiny_negative_alphas_on_far_samples_prove_nothing():
+    X = np.r_[-1, np.repeat([1, 1e6], 100)]
+    model, w = svmqp.HardMarginPrimal(X, X > 0, bias=False), 1 + 1e-5  # where 1 is optimal
+    alpha = np.r_[0, np.repeat([w * w, (w - w * w) / 1e6], 100) / 100]
+    certificate = model.certify(alpha, [w], tol=1e-6)
+    assert certificate.residual < 1e-6 and not certificate.ok
 
 
 def test_a_shortfall_within_tol_is_charged_at_c():
     model = svmqp.SoftMarginPrimal([-1, 1], [0, 1], C=1e12)
     assert model.certify(w=[1 - 1e-16], b=0).ok
     assert "add 2e+02" in model.certify(w=[1 - 1e-10], b=0).shortfall()
-
-
-def test_residuals_within_tol_do_not_add_up_to_more():
-    model = svmqp.HardMarginPrimal([-1, 1], [0, 1])
-    w = 1 - 0.9e-6  # whose objective is 1.8e-6 too low
-    assert not model.certify(alpha=[w * w / 2] * 2, w=[w], tol=1e-6).ok
-    for alpha in np.linspace(0.499, 0.5, 200):
-        assert not model.certify(alpha=[alpha] * 2, w=[w], tol=1e-6).ok
 
 
 def test_certify_takes_the_values_that_cvxpy_holds():

@@ -39,12 +39,16 @@ class NewtonPhase:
         self._block, self._picker = WorkingSet(point), Picker(point)
         self._newton = ActiveSetMethod(point, self._block, monitor.deadline)
         self._idle, self._best = 0, math.inf
+        self._blocks_left = 200 + 20 * point.beta.size
         self._excess = 0.0  # of the objective over the least that it has been
 
     @property
     def stuck(self) -> bool:
-        """Whether rounding has long kept both the objective and the violation from falling."""
-        return self._idle > 20
+        """Whether rounding has long kept both the objective and the violation from falling.
+
+        It may also let the objective creep, over many more blocks than any sound run needs.
+        """
+        return self._idle > 20 or self._blocks_left <= 0
 
     def cost(self, f: int) -> float:
         """The work to expect of Newton steps from a good point with ``f`` free variables."""
@@ -142,6 +146,7 @@ class NewtonPhase:
     def _note_progress(self, violation: float, change: float) -> None:
         size = float(np.abs(self._point.beta * self._point.problem.linear).sum())
         self._excess += change
+        self._blocks_left -= 1
         if self._excess < -1e-14 * size or violation < self._best / 2:
             self._idle, self._best = 0, min(self._best, violation)
         else:

@@ -52,15 +52,20 @@ class _ExactExpansion(_ExactScores, Expansion):
     pass
 
 
-def rounded_attempt(problem: BoxQP, start: Array, options: Options) -> Attempt | None:
-    """The attempt that gives the exact outcome in its nearest floats, from ``alpha = start``."""
+def rounded_attempt(
+    problem: BoxQP, start: Array, options: Options, close: bool = False
+) -> Attempt | None:
+    """The attempt that gives the exact outcome in its nearest floats, from ``alpha = start``.
+
+    A ``close`` start needs few pivots, and so is tried at any size that fractions can take.
+    """
     if problem.repaired is not None:
         return None
     try:
         rational_qp = RationalBoxQP(problem)
     except InputError:  # the kernel has no exact form
         return None
-    if (deadline := allowance(options, *rational_qp.size)) is None:
+    if (deadline := allowance(options, *((0, 0) if close else rational_qp.size))) is None:
         return None
 
     def run() -> BoxAnswer | DualRay:
@@ -74,7 +79,7 @@ def rounded_attempt(problem: BoxQP, start: Array, options: Options) -> Attempt |
 
 
 class ExactOptimum:
-    """A small problem's exact optimum, which is sought at most once."""
+    """A problem's exact optimum, which is sought at most once."""
 
     def __init__(self, problem: BoxQP, options: Options) -> None:
         self._problem, self._options, self._sought = problem, options, False
@@ -84,7 +89,8 @@ class ExactOptimum:
         """The optimum in its nearest floats, if there is one and it can be had."""
         if not self._sought:
             self._sought = True
-            if attempt := rounded_attempt(self._problem, start.alpha, self._options):
+            close = start.certificate.residual <= start.certificate.tol
+            if attempt := rounded_attempt(self._problem, start.alpha, self._options, close):
                 with suppress(SolverError, TimeLimitError):
                     self._found = attempt.run()
         return self._found if isinstance(self._found, BoxAnswer) else None
