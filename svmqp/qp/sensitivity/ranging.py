@@ -22,7 +22,7 @@ from svmqp.errors import SolverError
 from svmqp.qp import simplex
 from svmqp.qp.program import ActiveSet, Program
 from svmqp.qp.sensitivity.moves import Move, Moves
-from svmqp.qp.vertex.basis import RESOLUTION, Basis, Unverified
+from svmqp.qp.vertex.basis import FINEST, RESOLUTION, Basis, Unverified
 from svmqp.qp.vertex.parametric import ParametricLP
 from svmqp.qp.vertex.pivots import Contradiction, Instance, UnboundedEdge, Vertex, least_ratio
 
@@ -53,20 +53,31 @@ class OptimalVertex:
         self._is_basic[self.basis.basic] = True
 
     @classmethod
-    def of(
-        cls, program: Program, basis: ActiveSet | None, tol: float, deadline: Deadline
-    ) -> OptimalVertex:
-        """An optimum of a program that has one to within ``tol``, sought from ``basis``."""
+    def of(cls, program: Program, basis: ActiveSet | None, deadline: Deadline) -> OptimalVertex:
+        """An optimum of a program that has one, sought from ``basis``.
+
+        The usual resolution is far above rounding, so that no tie is missed. If a finer one tells
+        apart what that took for ties, they are real differences, and the finest is used.
+        """
         if basis is None:
             with suppress(SolverError):
                 basis = simplex.solve(program, deadline).basis
-        # Rounded data, such as 0.3333333333 for a third, may be consistent only to within tol.
-        for resolution in (RESOLUTION, max(tol, 100 * RESOLUTION)):
+
+        def at(resolution: float) -> OptimalVertex | None:
             parametric = ParametricLP(program, resolution, deadline)
             found = parametric.solve(parametric.instance, *parametric.start(basis))
-            if isinstance(found, Vertex):
-                return cls(parametric, found)
-        raise Unverified("the LP is within rounding of having no optimum")
+            return cls(parametric, found) if isinstance(found, Vertex) else None
+
+        usual, finer = at(RESOLUTION), at(10 * FINEST)
+        if finer is not None and not (usual and np.array_equal(usual._ties, finer._ties)):
+            return at(FINEST) or finer
+        if usual is None:
+            raise Unverified("the LP is within rounding of having no optimum")
+        return usual
+
+    @property
+    def _ties(self) -> Mask:
+        return np.array([self.cone.lower == 0, self.cone.upper == 0, self.d == 0])
 
     def moved(self, instance: Instance, basis: Basis, near: Array) -> OptimalVertex:
         """The optimum of another instance, which is known to have one."""
