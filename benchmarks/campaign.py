@@ -21,7 +21,7 @@ from tests.campaign.families import FAMILIES, case_of
 
 CRASHED = "crashed"
 LEGEND = """right: certified, and within tol of the optimum.  proved: rightly said to have none.
-assumed: certified with assumptions, and feasible to rounding.  warned: not certified."""
+assumed: a verdict with a stated assumption, which the oracle bears out.  warned: not certified."""
 
 
 def main() -> int:

@@ -23,7 +23,7 @@ from svmqp.core import worker
 from svmqp.core.arrays import EPS, Array, Indices, dense, scattered
 from svmqp.core.deadline import Deadline
 from svmqp.core.driver import Proof
-from svmqp.core.precision import ExtendedMatrix, dot
+from svmqp.core.precision import ExtendedMatrix, dot, seems_computed
 from svmqp.errors import InputError, TimeLimitError
 from svmqp.exact.numbers import nearest_floats
 from svmqp.kernels import Gaussian, Kernel, Linear, Polynomial, Product, Sum
@@ -70,7 +70,18 @@ def verified(problem: BoxQP, weights: Array, deadline: Deadline) -> DualRay | No
         return DualRay(weights)
     if _is_stable(problem.subset(rows), weights[rows] / weights.sum()):
         return DualRay(weights)
-    return _exact_ray(problem, weights, deadline.within(_EXACT_SECONDS))
+    if exact := _exact_ray(problem, weights, deadline.within(_EXACT_SECONDS)):
+        return exact
+    # A computed sample, such as a midpoint, misses the hull that it lies in by an accident.
+    X = problem.subset(rows).X
+    computed = seems_computed(X.ravel() if isinstance(X, np.ndarray) else X.data).any()
+    if (
+        isinstance(problem.kernel, Linear)
+        and computed
+        and _cancels(problem, weights / weights.sum(), 2 * EPS)
+    ):
+        return DualRay(weights, to_rounding=True)
+    return None
 
 
 def _is_stable(used: BoxQP, a: Array) -> bool:
@@ -173,11 +184,11 @@ def _standardised(problem: BoxQP) -> BoxQP:
     return replace(problem, X=X, kernel=Polynomial(kernel.degree))
 
 
-def _cancels(problem: BoxQP, a: Array) -> bool:
+def _cancels(problem: BoxQP, a: Array, tolerance: float = _TOLERANCE) -> bool:
     """Whether ``sum a_i y_i phi(x_i)`` is zero, but for rounding, by the user's own data."""
     rows = np.flatnonzero(a)
     used, beta = problem.subset(rows), (a * problem.y)[rows]
-    if problem.bias and abs(dot(beta, np.ones(beta.size)).rounded()) > _TOLERANCE:
+    if problem.bias and abs(dot(beta, np.ones(beta.size)).rounded()) > tolerance:
         return False
     if (D := problem.kernel.dimension(problem.X.shape[1])) is not None:
         # A Gram matrix would hide the smaller features, and any one of them may separate.
@@ -189,14 +200,14 @@ def _cancels(problem: BoxQP, a: Array) -> bool:
             features = dense(features[:, np.unique(features.indices)])
         moved = features - features[0] if problem.bias else features
         # Far from the origin, the data's own last digit is the limit.
-        allowed = a[rows] @ (_TOLERANCE * np.abs(moved) + 2 * EPS * np.abs(features))
+        allowed = a[rows] @ (tolerance * np.abs(moved) + 2 * EPS * np.abs(features))
         return bool((np.abs((ExtendedMatrix(moved.T) @ beta).rounded()) <= allowed).all())
     if separates_all(problem.kernel):
         return False
     # For a valid kernel, w is zero exactly when its product with each of its own samples is.
     K = Space(used).K
     return bool(
-        (np.abs((ExtendedMatrix(K) @ beta).rounded()) <= _TOLERANCE * (np.abs(K) @ a[rows])).all()
+        (np.abs((ExtendedMatrix(K) @ beta).rounded()) <= tolerance * (np.abs(K) @ a[rows])).all()
     )
 
 

@@ -24,8 +24,19 @@ from svmqp.core.wording import option
 from svmqp.errors import BrokenSolverError, SolverError, TimeLimitError, warn
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Proof:
-    """The base of verified proofs that there is no optimum."""
+    """The base of verified proofs that there is no optimum. Some hold only ``to_rounding``."""
+
+    to_rounding: bool = False
+
+    @property
+    def caveat(self) -> str:
+        """What the error's message must add."""
+        return self.to_rounding * (
+            " The proof holds once the data are changed in their last digits, and perhaps only "
+            "then."
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

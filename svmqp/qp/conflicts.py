@@ -26,7 +26,6 @@ from svmqp.qp.vertex.basis import FINEST, RESOLUTION, Unverified
 from svmqp.qp.vertex.parametric import ParametricLP
 from svmqp.qp.vertex.pivots import Contradiction, UnboundedEdge
 
-_CAVEAT = " The proof holds once the data are changed in their last digits, and perhaps only then."
 _CONFLICTS = 20  # irreducible ones compared, since their sizes can differ a hundredfold
 
 
@@ -42,7 +41,7 @@ class Conflict:
     z: Array
     irreducible: bool
     ray: Array | None
-    to_rounding: bool
+    caveat: str
 
     @classmethod
     def of(cls, program: Program, proof: Infeasible, deadline: Deadline) -> Conflict:
@@ -50,7 +49,7 @@ class Conflict:
         zero = np.zeros(program.c.size)
         y, z = least or (proof.y, implied_point(replace(program, c=zero), zero, proof.y).z)
         return cls(
-            program, y, z, least is not None, _dual_disproof(program, deadline), proof.to_rounding
+            program, y, z, least is not None, _dual_disproof(program, deadline), proof.caveat
         )
 
     def table(self) -> pd.DataFrame:
@@ -72,7 +71,7 @@ class Conflict:
     def error(self, message: str) -> InfeasibleError:
         program = self.program
         return InfeasibleError(
-            message + _CAVEAT * self.to_rounding,
+            message + self.caveat,
             by_row(program, self.y, "multiplier"),
             conflict=self.table(),
             ray=None if self.ray is None else by_column(program, self.ray, "ray"),
@@ -83,7 +82,7 @@ class Conflict:
 
 def unbounded_error(program: Program, proof: Unbounded, message: str) -> UnboundedError:
     ray, x = by_column(program, proof.ray, "ray"), by_column(program, proof.x, "value")
-    exact, message = partial(exact_proof, program, proof), message + _CAVEAT * proof.to_rounding
+    exact, message = partial(exact_proof, program, proof), message + proof.caveat
     return UnboundedError(message, ray, x, exact=exact, problem=program)
 
 

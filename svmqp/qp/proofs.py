@@ -24,13 +24,9 @@ from svmqp.qp.scaling import Scaling
 
 @dataclass(frozen=True, eq=False)
 class Infeasible(Proof):
-    """Farkas multipliers ``y`` (m,) that have passed ``check.proves_infeasible``.
-
-    A proof that holds only ``to_rounding`` needs the data to be changed in their last digits.
-    """
+    """Farkas multipliers ``y`` (m,) that have passed ``check.proves_infeasible``."""
 
     y: Array
-    to_rounding: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +35,6 @@ class Unbounded(Proof):
 
     x: Array
     ray: Array
-    to_rounding: bool = False
 
 
 def disprove(program: Program, deadline: Deadline) -> Infeasible | Unbounded | None:
@@ -51,7 +46,7 @@ def disprove(program: Program, deadline: Deadline) -> Infeasible | Unbounded | N
         return None
     settled = check.is_feasible(program, x, check.SETTLED)
     settled &= check.proves_ray(program, ray, cancelled=check.SETTLED)
-    return Unbounded(x.high + 0.0, ray.high, not settled)
+    return Unbounded(x.high + 0.0, ray.high, to_rounding=not settled)
 
 
 def feasibility(program: Program, deadline: Deadline) -> Extended | Infeasible | None:
@@ -64,7 +59,7 @@ def feasibility(program: Program, deadline: Deadline) -> Extended | Infeasible |
     def verdict(x: Extended, y: Extended) -> Extended | Infeasible | None:
         if check.proves_infeasible(program, y.high, x.high):
             settled = check.proves_infeasible(program, y, cancelled=check.SETTLED)
-            return Infeasible(_normalised(y).high, not settled)
+            return Infeasible(_normalised(y).high, to_rounding=not settled)
         return x if check.is_feasible(program, x, check.ROUNDING) else None
 
     def refined_verdict(x: Extended, y: Extended) -> Extended | Infeasible | None:

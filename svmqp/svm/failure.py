@@ -37,7 +37,8 @@ def not_separable(
         fact = "The classes are not separable without a bias: the y_i x_i surround the origin"
     return NotSeparableError(
         f"{prefix}{fact}, as the weights in .proof on samples {listing(data.index[used])} show. "
-        f"Use a soft margin (a finite C){', a bias' * (not data.bias)} or a more flexible kernel.",
+        f"Use a soft margin (a finite C){', a bias' * (not data.bias)} or a more flexible kernel."
+        + ray.caveat,
         _spread(a, rows, n),
         point,
         exact=partial(_exact_weights, data, a, rows, n),

@@ -136,7 +136,6 @@ def test_wide_sparse_text_is_never_made_dense(C, bias):
 def test_an_overlap_in_sparse_text_is_proved(seed):
     X, y = text(3000, 20_000, seed)
     i, j = np.flatnonzero(y)[:2]
-    X.data = np.ceil(100 * X.data)  # so that the midpoint is exact, in decimals too
     X, y = sparse.vstack([X, (X[[i]] + X[[j]]) / 2]), np.append(y, False)
     with pytest.raises(svmqp.NotSeparableError) as raised:
         svmqp.HardMarginPrimal(X, y).solve()

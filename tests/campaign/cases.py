@@ -4,6 +4,7 @@ import re
 import warnings
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from operator import eq, ge, le
 
 import cvxpy as cp
 import numpy as np
@@ -48,21 +49,49 @@ class Program:
         if self.F is None:
             solution = svmqp.LinearProgram(self.c, *self.constraints).solve(tol=TOL)
             return solution, solution.x
-        x, rows = cp.Variable(self.c.size, name="x"), []
-        for side, low, high in (
-            (self.A @ x, self.row_lower, self.row_upper),
-            (x, self.lower, self.upper),
-        ):
-            equal = low == high
-            if (i := np.flatnonzero(equal)).size:
-                rows.append(side[i] == low[i])
-            if (i := np.flatnonzero(np.isfinite(low) & ~equal)).size:
-                rows.append(side[i] >= low[i])
-            if (i := np.flatnonzero(np.isfinite(high) & ~equal)).size:
-                rows.append(side[i] <= high[i])
+        x = cp.Variable(self.c.size, name="x")
+        rows = [relation(G @ x, bound) for G, relation, bound in self._blocks()]
         problem = cp.Problem(cp.Minimize(self._squares(x) / 2 + self.c @ x), rows)
         solution = svmqp.solve(problem, tol=TOL)
         return solution, solution.value(x)
+
+    def _blocks(self):
+        """The rows and then the bounds, each kind as ``relation(G @ x, bound)``."""
+        for G, low, high in (
+            (self.A, self.row_lower, self.row_upper),
+            (np.eye(self.c.size), self.lower, self.upper),
+        ):
+            for relation, bound, kept in (
+                (eq, low, low == high),
+                (ge, low, low < high),
+                (le, high, low < high),
+            ):
+                if (i := np.flatnonzero(kept & np.isfinite(bound))).size:
+                    yield G[i], relation, bound[i]
+
+    def bears_out(self, error):
+        """Whether the error's proof is valid once the data move by a few roundings."""
+        if isinstance(error, svmqp.UnboundedError):
+            d = error.proof.to_numpy()[: self.c.size]
+            cone = Program(
+                self.c, self.A, *(np.where(np.isinf(b), b, 0.0) for b in self.constraints[1:])
+            )
+            flat = self.F is None or all(map(cancels, self.F * d))
+            feasible = self.excuses(None, error.point.to_numpy()[: d.size])
+            return feasible and flat and cone.excuses(None, d) and self.c @ d < 0
+        G, low, high, lower, upper = self.constraints
+        if self.F is not None:
+            G, low = (np.concatenate([block[k] for block in self._blocks()]) for k in (0, 2))
+            high, lower, upper = low, np.full(self.c.size, -np.inf), np.full(self.c.size, np.inf)
+        y = error.proof.to_numpy()[: len(G)]
+        excess = dot(decimals(y), decimals(np.where(y > 0, low, np.where(y < 0, high, 0))))
+        for column, least, most in zip(G.T, lower, upper, strict=True):
+            weight = dot(decimals(y), decimals(column))
+            if (furthest := decimal(most if weight > 0 else least)) is not None:
+                excess -= weight * furthest
+            elif not cancels(y * column):
+                return False
+        return excess > 0
 
     def _squares(self, x):
         if self.expanded and not self.g.any():
@@ -121,6 +150,11 @@ class Machine:
         solution = self.model.solve(self.solver, tol=TOL)
         return solution, solution.alpha
 
+    def bears_out(self, error):
+        """Whether the weights cancel once the samples move by a few roundings."""
+        columns = np.c_[self.X, np.ones((self.y.size, int(self.bias)))].T
+        return self.degree == 1 and all(map(cancels, columns * error.proof * self.y))
+
     def excuses(self, solution, alpha):
         """Whether the answer is right for the samples' binary values, and says that it is."""
         (assumption,) = solution.certificate.assumptions
@@ -134,6 +168,11 @@ class Machine:
         return close(solution.objective, truth.objective)
 
 
+def cancels(terms):
+    """The products' own rounding, and that of the proof's numbers, count too."""
+    return abs(sum(decimals(terms))) <= (ROUNDINGS + Fraction(3, 2**53)) * sum(decimals(abs(terms)))
+
+
 def close(objective, optimum):
     return abs(decimal(objective) - optimum) <= decimal(TOL) * max(1, abs(optimum))
 
@@ -145,13 +184,11 @@ def verdict(case):
         warnings.simplefilter("always")
         try:
             solution, point = case.solve()
-        except svmqp.InfeasibleError:
-            return PROVED if truth.status == oracle.INFEASIBLE else WRONG
-        except svmqp.UnboundedError as error:
-            if truth.status == oracle.INFEASIBLE and "last digits" in str(error):
-                point = error.point.to_numpy()[: case.c.size]
-                return ASSUMED if case.excuses(error, point) else WRONG
-            return PROVED if truth.status == oracle.UNBOUNDED else WRONG
+        except (svmqp.InfeasibleError, svmqp.UnboundedError) as error:
+            infeasible = isinstance(error, svmqp.InfeasibleError)
+            if truth.status == (oracle.INFEASIBLE if infeasible else oracle.UNBOUNDED):
+                return PROVED
+            return ASSUMED if "last digits" in str(error) and case.bears_out(error) else WRONG
     if not solution.certificate.ok:
         return WARNED if any(w.category is svmqp.UncertifiedWarning for w in caught) else WRONG
     if solution.certificate.assumptions:
