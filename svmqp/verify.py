@@ -42,9 +42,9 @@ def require(condition: object, complaint: str) -> None:
         raise ProofError(complaint)
 
 
-def brief(value: Any) -> str:
+def brief(value: Any, most: int = 60) -> str:
     """Text from the file, made short and harmless to a terminal."""
-    return ascii(value[:60]) if isinstance(value, str) else f"a {type(value).__name__}"
+    return ascii(value[:most]) if isinstance(value, str) else f"a {type(value).__name__}"
 
 
 def table(value: Any) -> dict[str, Any]:
@@ -330,17 +330,18 @@ def outward(lower: Fraction, upper: Fraction) -> list[str]:
 
 def check(proof: Any, watch: Watch = iter) -> str:
     """What one proof proves, in words."""
-    name, _, claim, problem, evidence = fields(proof, "name notes claim problem evidence")
+    name, note, claim, problem, evidence = fields(proof, "name note claim problem evidence")
+    aside = f" Its note, which is not checked: {brief(note, 500)}" if note else ""
     kind = table(claim).get("kind")
     claimed = list(map(number, fields(claim, "kind" + " lower upper" * (kind == "optimal"))[1:]))
     if (proved := bounds(problem, kind, evidence, watch)) is None:
-        return f"{brief(name)}: the problem is {kind}."
+        return f"{brief(name)}: the problem is {kind}.{aside}"
     shown = "{} and {}".format(*outward(*proved))
     within = claimed[0] <= proved[0] and proved[1] <= claimed[1]
     require(within, f"the evidence only puts the optimum between {shown}, which is not the claim")
     exact = claim["lower"] if len(claim["lower"]) <= 60 else "the fraction that the file claims"
     ending = f" It is exactly {exact}." if claimed[0] == claimed[1] else ""
-    return f"{brief(name)}: the optimum lies between {shown}.{ending}"
+    return f"{brief(name)}: the optimum lies between {shown}.{ending}{aside}"
 
 
 def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

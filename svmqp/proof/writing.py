@@ -61,7 +61,6 @@ def write_proof(solution_or_error: Any, path: PathLike, time_limit: float | None
 def _proofs(subject: Any, deadline: Deadline) -> Iterator[Json]:
     """Each proof, checked. Those of bounds are checked as they are made."""
     for name, part, rows in _parts(subject):
-        notes: tuple[str, ...] = ()
         if isinstance(part, NotSeparableError):
             proof = svm.no_optimum(part, deadline)
         elif isinstance(part, InfeasibleError | UnboundedError):
@@ -71,13 +70,13 @@ def _proofs(subject: Any, deadline: Deadline) -> Iterator[Json]:
                 f"The solution of {name} is not certified, so it has no proof. Solve it again, or "
                 "write the proof of its exact()."
             )
+        elif isinstance(part, ProgramResult):
+            proof = program.optimal(part, deadline)
         else:
-            notes = part.certificate.assumptions
-            if isinstance(part, ProgramResult):
-                proof = program.optimal(part, deadline)
-            else:
-                proof = svm.optimal(part, rows, deadline)
-        proof = {"name": name, "notes": list(notes), **proof}
+            proof = svm.optimal(part, rows, deadline)
+        # Only a cvxpy model's repair changes the problem; the proof settles any other assumption.
+        repairs = part._model.assumptions if hasattr(part, "_model") else ()
+        proof = {"name": name, "note": " ".join(repairs), **proof}
         if proof["claim"].get("lower") == proof["claim"].get("upper"):
             verify.check(proof, text.watch(deadline))
         yield proof

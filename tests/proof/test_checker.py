@@ -197,7 +197,7 @@ def test_equal_samples_defeat_a_gaussian_kernel(tmp_path):
 def test_junk_in_any_place_is_a_refusal_and_no_crash(proofs, name):
     for path, old in list(places(proofs[name]))[1:]:
         for junk in ([], 1.5, "x", {"?": []}, "1/0", "NaN", "1e9999", "٣"):
-            allowed = path in (("name",), ("notes",))
+            allowed = path in (("name",), ("note",))
             assert holds(changed(proofs[name], path, junk)) == allowed, (path, junk)
         for odd in (None, {}, True, "0", "-1e999", {"x[2]": "0"}):
             holds(changed(proofs[name], path, odd))
@@ -274,7 +274,7 @@ def test_too_much_work_is_refused(proofs, monkeypatch, name):
 
 
 def test_a_name_cannot_forge_a_line(proofs):
-    said = verify.check(proofs["lp"] | {"name": "a\x1b[2K\nProved for b"})
+    said = verify.check(proofs["lp"] | dict.fromkeys(("name", "note"), "a\x1b[2K\nProved for b"))
     assert said.isprintable()
 
 

@@ -132,6 +132,12 @@ def test_cvxpy_names_that_collide_are_told_apart(tmp_path):
     assert proved(written(svmqp.solve(problem), tmp_path)[0]) == [Fraction(9, 4)] * 2
 
 
+def test_the_proof_of_a_repaired_objective_says_so(tmp_path):
+    F = np.random.default_rng(0).normal(size=(3, 1))
+    solution = svmqp.solve(qp((F @ F.T).astype(np.float32).astype(float)))
+    assert "repaired" in verify.check(*written(solution, tmp_path))
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_convexity_is_shown_at_any_rank_and_scale(seed):
     rng = np.random.default_rng(seed)
@@ -253,6 +259,7 @@ X5, Y5 = clouds(5)
         (rounded_only, ".json", "only to the rounding"),
         (svmqp.KernelDual(X5, Y5, lambda A, B: A @ B.T).solve, ".json", "a given function"),
         (svmqp.KernelDual(X5 @ X5.T / 3, Y5, Precomputed()).solve, ".json", "semidefinite"),
+        (lambda: svmqp.SVC(kernel="sigmoid", indefinite="shift").fit(X5, Y5), ".json", "tanh"),
         (CASES["unbounded"], ".vipr", "VIPR can state only"),
         (CASES["definite qp"], ".vipr", "VIPR can state only"),
         (CASES["not separable"], ".vipr", "VIPR can state only"),
