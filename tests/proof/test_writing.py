@@ -20,6 +20,7 @@ from svmqp.core.deadline import Deadline
 from svmqp.exact.numbers import sparse_rows
 from svmqp.kernels import Gaussian, Linear, Polynomial, Precomputed
 from svmqp.proof import matching, text, vipr
+from tests.campaign.families import FAMILIES, case_of
 from tests.proof.cases import CASES, clouds, lp, proved, qp, raised, written
 from tests.shared import SHARED, needs_shared
 
@@ -118,6 +119,14 @@ def test_random_lps_agree_with_scipy_in_both_formats(tmp_path):
         if kind != "unbounded":
             assert_vipr(answer, tmp_path, proved(proof))
     assert len(seen) == 3
+
+
+@pytest.mark.parametrize("family", [name for name in FAMILIES if "computed" not in name])
+def test_an_ill_conditioned_proof_agrees_with_the_exact_oracle(family, from_floats, tmp_path):
+    case = case_of(family, 0)
+    optimum = case.truth().objective
+    ends = proved(written(raised(case.solve) if optimum is None else case.solve()[0], tmp_path)[0])
+    assert ends is None if optimum is None else ends[0] <= optimum <= ends[1]
 
 
 def test_vipr_names_are_single_distinct_words(tmp_path):
