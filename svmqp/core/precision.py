@@ -136,10 +136,10 @@ def as_decimals(values: Array) -> Extended:
     return Extended(values, tails)
 
 
-def seems_computed(values: Array) -> Mask:
-    """Which numbers are unlikely to have been typed: not whole, and of over 15 digits."""
+def seems_computed(values: Array, digits: int = 15) -> Mask:
+    """Which numbers are unlikely to have been typed: not whole, and of over ``digits`` digits."""
     found = values != np.round(values)
-    found[found] = [float(f"{v:.15g}") != v for v in values[found].tolist()]
+    found[found] = [float(f"{v:.{digits}g}") != v for v in values[found].tolist()]
     return found
 
 

@@ -70,7 +70,7 @@ class Confirmation:
         return _qualified(start, _lack(found)) if optimal else proof
 
     def of_answer(self, answer: ProgramAnswer) -> ProgramAnswer:
-        """An answer that holds to rounding: confirmed, qualified, or put in doubt."""
+        """An answer with a backward error: confirmed, qualified, or put in doubt."""
         if not self.quick:
             return answer
         try:
@@ -93,14 +93,14 @@ class Confirmation:
         return replace(answer, certificate=replace(certificate, _doubt=f"in fractions {fact}"))
 
     def of_proof(self, proof: Infeasible | Unbounded) -> Infeasible | Unbounded | None:
-        """The proof; if it holds only to rounding, confirmed, left at that, or dropped."""
-        if proof.to_rounding and self.quick:
+        """The proof: confirmed, qualified, or dropped."""
+        if self.quick:
             with suppress(SolverError, TimeLimitError), as_fallback():
                 found = exact.refutation(self._program, proof, self._deadline)
                 if isinstance(found, Farkas if isinstance(proof, Infeasible) else Ray):
                     return replace(proof, to_rounding=False)
-                if not (self._is_computed or isinstance(found, Farkas)):
-                    return None
+                by_rounding = self._is_computed or isinstance(found, Farkas)
+                return replace(proof, to_rounding=True) if by_rounding else None
         return proof
 
     @property

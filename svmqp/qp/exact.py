@@ -166,9 +166,14 @@ def _no_optimum(program: Program, found: Farkas | Ray) -> InfeasibleError | Unbo
     ).format
     if isinstance(found, Farkas):
         return InfeasibleError(
-            message("infeasible"), by_row(program, fractions(found.y), "multiplier")
+            message("infeasible"),
+            by_row(program, fractions(found.y), "multiplier"),
+            problem=program,
         )
     ray, x = fractions(found.d), fractions(found.x)
     return UnboundedError(
-        message("unbounded"), by_column(program, ray, "ray"), by_column(program, x, "value")
+        message("unbounded"),
+        by_column(program, ray, "ray"),
+        by_column(program, x, "value"),
+        problem=program,
     )

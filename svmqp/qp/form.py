@@ -75,7 +75,8 @@ class ProgramForm(SolvableForm):
         at_hand = self._exact.quick and allowance(options, 0, 0) is not None
         certificate = check.certify(program, point, options.tol, EPS if at_hand else NOISE)
         answer = ProgramAnswer(point, certificate=certificate)
-        return self._exact.of_answer(answer) if certificate.assumptions else answer
+        inexact = certificate.ok and any(check.backward_errors(certificate))
+        return self._exact.of_answer(answer) if inexact else answer
 
     def disprove(self) -> Proof | None:
         return self._proof

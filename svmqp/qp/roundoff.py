@@ -19,6 +19,7 @@ from svmqp.core.arrays import Array
 from svmqp.core.deadline import Deadline
 from svmqp.core.driver import Attempt
 from svmqp.core.options import Options
+from svmqp.core.precision import seems_computed
 from svmqp.core.typeset import listing
 from svmqp.qp import check
 from svmqp.qp.attempts import ProgramAnswer, SolvableForm
@@ -71,6 +72,8 @@ def _assumed(program: Program, clean: Program, answer: ProgramAnswer) -> Program
     removed, largest = _roundoff(program, clean), np.abs(answer.point.x).max()
     norms = np.r_[np.ones(program.c.size), abs(program.A).sum(axis=1)]
     if (np.abs(removed) > check.ROUNDING * norms * max(largest, _largest_bound(program))).any():
+        return None
+    if not seems_computed(removed[removed != 0], digits=6).all():  # somebody typed it
         return None
     names = listing(f"{program.entry_name(k)} ({removed[k]:.1e})" for k in np.flatnonzero(removed))
     assumption = (
