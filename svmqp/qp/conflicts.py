@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -125,9 +126,15 @@ def _irreducible(lp: Program, y: Array, deadline: Deadline) -> tuple[Array, Arra
 
 
 def _contradictions(parametric: ParametricLP) -> Iterator[Array]:
-    """One conflict after another, each found once a member of the last has been dropped."""
+    """One conflict after another, each found once a member of the last has been dropped.
+
+    The later ones are optional, and HiGHS can stall on an LP that is only just infeasible, so
+    their time is limited.
+    """
     with suppress(Unverified):
+        begun = time.monotonic()
         found = parametric.solve(parametric.instance, *parametric.start(None))
+        parametric.deadline = parametric.deadline.within(1 + 10 * (time.monotonic() - begun))
         while isinstance(found, Contradiction):
             yield found.multipliers
             instance = found.vertex.instance.with_bounds(found.k, -np.inf, np.inf)

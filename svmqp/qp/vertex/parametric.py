@@ -58,7 +58,7 @@ class ParametricLP:
         scaling = Scaling.of(program)
         lp = scaling.apply(program)
         self._lp = lp = replace(lp, c=lp.sense * lp.c, maximize=False)
-        self._deadline = deadline or Deadline()
+        self.deadline = deadline or Deadline()
         self._held: Basis | None = None
         self.system = ConstraintMatrix(lp.A, resolution)
         self.units = np.r_[scaling.columns, 1 / scaling.rows]
@@ -84,7 +84,7 @@ class ParametricLP:
         for _ in range(_FINISHING_PIVOTS):
             if not isinstance(found, Pivot):
                 return found
-            if self._deadline.passed:
+            if self.deadline.passed:
                 break
             basis = vertex.basis.exchanged(found.leaving, found.entering)
             found = examine(vertex := Vertex(instance, basis, found.near))
@@ -110,7 +110,7 @@ class ParametricLP:
         self._load(instance)
         if basis is not self._held:  # otherwise it goes on with the factors that it has
             highs.setBasis(_highs_basis(instance, basis, near))
-        highs.setOptionValue("time_limit", highs.getRunTime() + self._deadline.remaining)
+        highs.setOptionValue("time_limit", highs.getRunTime() + self.deadline.remaining)
         simplex.run_interruptibly(highs)
         self._held, solution = None, highs.getSolution()
         if not (solution.value_valid and highs.getInfoValue("basis_validity")[1]):
