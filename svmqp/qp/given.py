@@ -53,10 +53,9 @@ def certify(
     error = abs(given.primal_objective - optimum) + truth.gap
     unit = max(measures.unit, 0.0 if optimum else _units(program)[2])
     if error > tol * unit + 2 * EPS * measures.objective_terms:  # the point's own rounding is free
-        doubt = (
-            f"the objective is {error:.2g} from the optimum, which is {shown(optimum)}; a small "
-            "residual may have a large price"
-        )
+        doubt = f"the objective is {error:.2g} from the optimum, which is {shown(optimum)}"
+        if broken := given.worst.primal_infeasibility:
+            doubt += f", and {broken} is broken by {given._absolute[1]:.2g}"
     else:
         doubt = _hidden_violation(program, point.x, tol, deadline)
     return replace(certificate, _doubt=doubt, assumptions=truth.assumptions)

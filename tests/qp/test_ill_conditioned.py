@@ -159,7 +159,8 @@ def test_no_point_hides_behind_a_big_m(M, paid):
     problem = cp.Problem(cp.Maximize(w + paid * x), rows)
     certificate = svmqp.kkt(problem).certificate
     assert not certificate.ok
-    assert ("1 from the optimum" if paid else "link is broken by 1,") in certificate.shortfall()
+    assert "link is broken by 1" in certificate.shortfall()
+    assert ("1 from the optimum" in certificate.shortfall()) == paid
     assert not LinearProgram.from_problem(problem).certify([1, 1, 1]).ok
     x.value = 0
     assert svmqp.kkt(problem).certificate.ok
