@@ -23,7 +23,7 @@ from svmqp.core import worker
 from svmqp.core.arrays import EPS, Array, Indices, dense, scattered
 from svmqp.core.deadline import Deadline
 from svmqp.core.driver import Proof
-from svmqp.core.precision import ExtendedMatrix, dot, seems_computed
+from svmqp.core.precision import ExtendedMatrix, dot, granularity
 from svmqp.errors import InputError, TimeLimitError
 from svmqp.exact.numbers import nearest_floats
 from svmqp.kernels import Gaussian, Kernel, Linear, Polynomial, Product, Sum
@@ -74,7 +74,7 @@ def verified(problem: BoxQP, weights: Array, deadline: Deadline) -> DualRay | No
         return exact
     # A computed sample, such as a midpoint, misses the hull that it lies in by an accident.
     X = problem.subset(rows).X
-    computed = seems_computed(X.ravel() if isinstance(X, np.ndarray) else X.data).any()
+    computed = granularity(X.ravel() if isinstance(X, np.ndarray) else X.data).any()
     if (
         isinstance(problem.kernel, Linear)
         and computed

@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.core.arrays import Array, Mask
+from svmqp.core.arrays import Array
 
 NOISE = 2.0**-76  # the share of its terms below which an extended sum cannot be told from 0
+_MOST_CANCELLED = 2**20  # beyond six lost digits, a number is more likely to be a binary fraction
 _LEADING = np.int64(-(2**27))  # a mask that keeps 26 bits of the significand
 
 
@@ -136,15 +137,26 @@ def as_decimals(values: Array) -> Extended:
     return Extended(values, tails)
 
 
-def seems_computed(values: Array, digits: int = 15) -> Mask:
-    """Which numbers are unlikely to have been typed: not whole, and of over ``digits`` digits."""
-    found = values != np.round(values)
-    found[found] = [float(f"{v:.{digits}g}") != v for v in values[found].tolist()]
-    return found
+def granularity(values: Array) -> Array:
+    """The likely rounding error of each computed number: the value of its lowest bit that is set.
+
+    A difference of larger numbers is a multiple of their last bit, and has their error. A whole
+    number, or one of up to 15 digits, is taken to be typed, and gets 0.
+    """
+    errors, sizes = np.zeros(values.size), np.abs(values)
+    which = np.flatnonzero((sizes > 1e-280) & (sizes != np.floor(sizes)))
+    fraction, exponent = np.frexp(sizes[which])
+    bits = np.ldexp(fraction, 53).astype(np.int64)
+    lowest = np.ldexp(np.minimum(bits & -bits, _MOST_CANCELLED).astype(np.float64), exponent - 53)
+    errors[which] = lowest * np.isnan(_decimal_tails(sizes[which], units=(100.0,)))
+    return errors
 
 
-def _decimal_tails(a: Array) -> Array:
-    """Each number is scaled to 17 digits; the coarsest rounding within its half ulp is its own."""
+def _decimal_tails(a: Array, units: tuple[float, ...] = (0.1, 1.0, 10.0, 100.0)) -> Array:
+    """Each number is scaled to 17 digits; the coarsest rounding within its half ulp is its own.
+
+    The tail is NaN if no rounding to one of these ``units`` is that near.
+    """
     power, power_tail = _powers_of_ten()[:, 316 - np.floor(np.log10(a)).astype(np.intp)]
     scaled, a_high, power_high = a * power, _leading(a), _leading(power)
     a_low, power_low = a - a_high, power - power_high
@@ -153,8 +165,8 @@ def _decimal_tails(a: Array) -> Array:
     error += a_low * power_low + a * power_tail
     half = power * np.where(a.view(np.int64) & 1, 0.5 - 1e-13, 0.5 + 1e-13)  # a tie goes to even
     above, below = np.spacing(a) * half, (a - np.nextafter(a, 0)) * half
-    tails = np.zeros(a.size)
-    for unit in (0.1, 1.0, 10.0, 100.0):
+    tails = np.full(a.size, np.nan)
+    for unit in units:
         move = (np.round((last_digits + error) / unit) * unit - last_digits) - error
         move += unit * (move < -below)  # a power of two has more room above
         tails = np.where(move <= above, move, tails)

@@ -17,7 +17,7 @@ import numpy as np
 
 from svmqp.core.arrays import EPS, Array, ratio
 from svmqp.core.certificate import Certificate, assemble
-from svmqp.core.precision import NOISE, Extended, as_decimals, dot, seems_computed
+from svmqp.core.precision import NOISE, Extended, as_decimals, dot
 from svmqp.qp.program import Point, Program
 
 # Shares of a row's terms: its data's rounding may explain a violation of BAND, and a point may have
@@ -26,6 +26,7 @@ BAND, ROUNDING = 2 * EPS, 3 * EPS
 # The same for a column. Its multipliers come from one basis, which magnifies the data's rounding.
 DUAL_ROUNDING = 1e-12
 # What should cancel along a ray or in Farkas's sum is multiplied without limit.
+_ERRORS = 4  # roundings that went into a computed number
 _CANCELLED = 4 * EPS
 SETTLED = EPS / 1024  # a backward error that is far below the last digit of any number
 # An objective whose terms cancel counts as no smaller than this share of them.
@@ -62,12 +63,12 @@ def certify(program: Program, point: Point, tol: float, resolution: float = NOIS
     error, unit, settled = measures.gap + charge, measures.unit, max(primal, dual) <= SETTLED
     if not settled and abs(certificate.primal_objective) <= ROUNDING * measures.objective_terms:
         unit = _CANCELLATION * measures.objective_terms or unit  # it is 0 to the same rounding
-    if primal > ROUNDING and not is_feasible(program, point.extended[0], ROUNDING):
+    if primal > ROUNDING and not is_feasible(program, point.extended[0], ROUNDING, lenient=True):
         doubt = (
             f"{certificate.worst.primal_infeasibility} is broken by {primal:.1e} of its terms, "
             "which is more than rounding, and its price is unknown"
         )
-    elif dual > DUAL_ROUNDING:
+    elif dual > DUAL_ROUNDING and dual > _dual_leeway(program):
         doubt = f"the prices are off by {dual:.1e} of their terms, which is more than rounding"
     elif not error <= tol * unit:
         doubt = f"at their prices they may move the objective by {error:.1e}"
@@ -105,8 +106,10 @@ def proves_infeasible(
     bound = _pressed(np.concatenate([-combined.high, y.high]), lower, upper)
     vanishes = np.isinf(bound.high[:n]) & (ratio(combined.high, size) <= cancelled)
     furthest, row_bound = Extended(0.0).where(vanishes, bound[:n]), bound[n:]
-    rows = np.abs(row_bound.high) + (0.0 if near is None else program.row_terms(near))
-    terms = np.abs(y.high) @ (leeway(program)[n:] * rows) + abs(combined.high) @ abs(furthest.high)
+    rows = np.abs(row_bound.high)
+    if near is not None:
+        rows = rows + program.row_terms(near) + leeway(program, near) / BAND
+    terms = np.abs(y.high) @ rows + np.abs(combined.high) @ np.abs(furthest.high)
     return bool((dot(y, row_bound) - dot(combined, furthest)).rounded() > BAND / 2 * terms)
 
 
@@ -125,29 +128,44 @@ def proves_ray(
     d = ray.high
     flat = P is None or ratio((P @ ray).rounded(), P.size @ np.abs(d)).max() <= cancelled
     improvement = -program.sense * dot(program.extended_cost[:-1], ray).rounded()
-    terms = np.abs(program.c) @ np.abs(d) + (
-        0 if near is None else np.abs(near) @ program.row_terms(d)
-    )
+    rounding = ROUNDING * (np.abs(program.c) @ np.abs(d))
+    if near is not None:
+        A, _, c = program.rounding_errors
+        rounding += ROUNDING * (np.abs(near) @ program.row_terms(d))
+        rounding += _ERRORS * (c @ np.abs(d) + np.abs(near) @ (A @ np.abs(d)))
     return bool(
-        flat
-        and is_feasible(recession_cone(program), ray, cancelled)
-        and improvement > ROUNDING * terms
+        flat and is_feasible(recession_cone(program), ray, cancelled) and improvement > rounding
     )
 
 
-def is_feasible(program: Program, x: Array | Extended, tol: float) -> bool:
-    """Whether ``x`` meets every row and bound, each to ``tol`` of its terms, times its leeway."""
-    return bool((ratio(*violations(program, x)) <= tol * leeway(program)).all())
+def is_feasible(program: Program, x: Array | Extended, tol: float, lenient: bool = False) -> bool:
+    """Whether ``x`` meets every row and bound, each to ``tol`` of its terms and any leeway."""
+    x = _extended(x)
+    excess, terms = violations(program, x)
+    extra = np.r_[np.zeros(x.high.size), leeway(program, x.high)] if lenient else 0.0
+    return bool((excess <= tol * (terms + extra / BAND)).all() and np.isfinite(terms).all())
 
 
-def leeway(program: Program) -> Array:
-    """For each column and then each row, the multiple of the usual rounding that it may have.
+@np.errstate(all="ignore")
+def leeway(program: Program, x: Array) -> Array:
+    """How much further than ``BAND`` of its terms each row of computed numbers may be off.
 
-    An equation's right-hand side of over 15 digits was computed, at a point that may have had
-    larger terms than ours.
+    A number that is left of a cancellation has a larger error than its size suggests. And an
+    equation's right-hand side may come from a point that had larger terms than ``x``.
     """
-    equations = np.where(program.row_lower == program.row_upper, program.row_lower, 0.0)
-    return np.r_[np.ones(program.c.size), np.where(seems_computed(equations), 32.0, 1.0)]
+    A, bounds, _ = program.rounding_errors
+    equations = (program.row_lower == program.row_upper) & (bounds > 0)
+    terms = np.where(equations, program.row_terms(x) + np.abs(program.row_lower), 0.0)
+    return _ERRORS * (A @ np.abs(x) + bounds) + 32 * BAND * terms
+
+
+def _dual_leeway(program: Program) -> float:
+    """``DUAL_ROUNDING``, or more in proportion to the digits that the data lost by cancellation."""
+    A, _, c = program.rounding_errors
+    shares = ratio(np.r_[A.data, c], np.abs(np.r_[program.A.data, program.c]))
+    return max(
+        DUAL_ROUNDING, 10 * _ERRORS * float(np.median(shares[shares > 0])) if shares.any() else 0.0
+    )
 
 
 @np.errstate(all="ignore")

@@ -14,7 +14,7 @@ import numpy as np
 
 from svmqp.core.deadline import Deadline
 from svmqp.core.options import Options
-from svmqp.core.precision import seems_computed
+from svmqp.core.precision import granularity
 from svmqp.core.typeset import shown
 from svmqp.errors import SolverError, TimeLimitError
 from svmqp.exact.numbers import nearest_floats
@@ -26,7 +26,8 @@ from svmqp.qp.program import Program
 from svmqp.qp.proofs import Infeasible, Unbounded
 
 _QUICK_ENTRIES, _QUICK_NONZEROS, _QUICK_SECONDS = 200, 1_000, 2.0
-_BLOWN_UP = 1e10  # times a verdict's own terms: the size of an optimum that rests on a last digit
+_BLOWN_UP = 1e6  # times a verdict's own terms: the size of an optimum that rests on a last digit
+_FRAGILE = 1e-3  # of the optimum
 
 
 class Confirmation:
@@ -53,7 +54,7 @@ class Confirmation:
                 self._found, self.quick = exact.outcome(program, point, deadline), quick
             rational, found = self._found
             if isinstance(found, Optimum):
-                return exact.rounded(program, rational, found, self._options.tol)
+                return self._flagged(exact.rounded(program, rational, found, self._options.tol))
             proof: Infeasible | Unbounded
             if isinstance(found, Farkas):
                 proof = Infeasible(nearest_floats(found.y))
@@ -70,8 +71,10 @@ class Confirmation:
         return _qualified(start, _lack(found)) if optimal else proof
 
     def of_answer(self, answer: ProgramAnswer) -> ProgramAnswer:
-        """An answer with a backward error: confirmed, qualified, or put in doubt."""
-        if not self.quick:
+        """A certified answer; if rounding has a say in it, confirmed, qualified or put in doubt."""
+        if not self.quick or not (
+            any(check.backward_errors(answer.certificate)) or self._is_tied(answer.point)
+        ):
             return answer
         try:
             found = self.result(answer, self._deadline, final=False)
@@ -110,9 +113,32 @@ class Confirmation:
     @property
     def _is_computed(self) -> bool:
         """Whether any coefficient may have a rounding error."""
+        A, P = self._program.rounding_errors[0], self._program.P
+        return bool(A.data.any() or (P is not None and granularity(P.data).any()))
+
+    def _is_tied(self, point: Point) -> bool:
+        """Whether more computed rows and bounds meet than there are columns. They may just miss."""
         program = self._program
-        data = np.r_[program.A.data, [] if program.P is None else program.P.data]
-        return bool(seems_computed(data).any())
+        values = np.r_[point.x, program.A @ point.x]
+        near = check.ROUNDING * np.r_[np.abs(point.x), program.row_terms(point.x)]
+        tight = (np.abs(values - np.array(program.entry_bounds)) <= near).any(axis=0)
+        return bool(
+            tight.sum() > point.x.size and (self._is_computed or program.rounding_errors[1].any())
+        )
+
+    def _flagged(self, answer: ProgramAnswer) -> ProgramAnswer:
+        """An exact optimum, with an assumption if it is an accident of computed coefficients."""
+        program, point, certificate = self._program, answer.point, answer.certificate
+        with np.errstate(all="ignore"):
+            reach = np.abs(point.y) @ (program.rounding_errors[0] @ np.abs(point.x))
+        if not reach > _FRAGILE * max(abs(certificate.primal_objective), 1.0):
+            return answer
+        assumption = (
+            "The last digits of the coefficients are taken to be exact, though they look like "
+            f"rounding errors and could move the optimum by {reach:.1e}. If a row is meant to "
+            "follow from the others, leave it out."
+        )
+        return replace(answer, certificate=replace(certificate, assumptions=(assumption,)))
 
     def _terms(self, answer: ProgramAnswer) -> float:
         x, y = answer.point.x, answer.point.y

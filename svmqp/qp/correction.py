@@ -33,11 +33,11 @@ class Correction:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, program: Program, x: Extended, wide: bool = True) -> Correction:
-        """If ``wide``, each row has all of its leeway."""
+    def of(cls, program: Program, x: Extended, share: float = 1.0) -> Correction:
+        """Each row also has this ``share`` of its leeway."""
         n, (lower, upper), values = x.high.size, program.extended_bounds, check.entries(program, x)
         terms = program.row_terms(x.high) + np.abs(values.rounded()[n:])
-        band = np.r_[np.zeros(n), check.BAND * terms] * (check.leeway(program) if wide else 1)
+        band = np.r_[np.zeros(n), check.BAND * terms + share * check.leeway(program, x.high)]
         low, high = (lower - values).rounded() - band, (upper - values).rounded() + band
         unit = float(np.ldexp(1.0, np.frexp(np.r_[low, -high, 0.0].max())[1]))
         low = np.where(low < -_OUT_OF_REACH * unit, -np.inf, low / unit)

@@ -53,13 +53,14 @@ class ProgramForm(SolvableForm):
             yield attempt
             if len(answers) == count or (last := answers[-1]).certificate.residual > _NEAR:
                 continue
-            if not moved and check.ROUNDING < last.certificate.primal_infeasibility <= _MAGNIFIED:
+            violation = last.certificate.primal_infeasibility
+            if not moved and violation > check.ROUNDING and self._may_be_rounding(last.point):
                 moved = True
                 yield self._least_move(attempt.solver, last)
             if self._exact.quick and not in_fractions:
                 in_fractions = True
                 yield from filter(None, [self._in_fractions(last, final=False)])
-            if not searched and last.certificate.primal_infeasibility > _MAGNIFIED:
+            if not searched and violation > check.ROUNDING:
                 searched = True
                 yield Attempt("proof search", self.disprove)
         best = min(answers, key=lambda answer: answer.certificate.residual, default=None)
@@ -75,8 +76,7 @@ class ProgramForm(SolvableForm):
         at_hand = self._exact.quick and allowance(options, 0, 0) is not None
         certificate = check.certify(program, point, options.tol, EPS if at_hand else NOISE)
         answer = ProgramAnswer(point, certificate=certificate)
-        inexact = certificate.ok and any(check.backward_errors(certificate))
-        return self._exact.of_answer(answer) if inexact else answer
+        return self._exact.of_answer(answer) if certificate.ok else answer
 
     def disprove(self) -> Proof | None:
         return self._proof
@@ -96,6 +96,9 @@ class ProgramForm(SolvableForm):
         yield from islice(solvers, int(self.program.P is None))  # simplex seldom minds roundoff
         yield from roundoff.attempts(self.program, self.options)
         yield from solvers
+
+    def _may_be_rounding(self, point: Point) -> bool:
+        return check.is_feasible(self.program, point.extended[0], _MAGNIFIED, lenient=True)
 
     def _least_move(self, solver: str, answer: ProgramAnswer) -> Attempt:
         move = partial(roundoff.least_move, self.program, answer.point, self.options.deadline)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.core.arrays import EPS, Array, Mask
-from svmqp.core.precision import Extended, ExtendedMatrix, as_decimals
+from svmqp.core.precision import Extended, ExtendedMatrix, as_decimals, granularity
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +77,14 @@ class Program:
         units = np.concatenate([1 / columns, rows] * 2)
         both = _decimals(np.concatenate(self.entry_bounds), units)
         return both[: units.size // 2], both[units.size // 2 :]
+
+    @cached_property
+    def rounding_errors(self) -> tuple[sparse.csr_array, Array, Array]:
+        """The likely errors of the computed numbers in ``A``, each row's bounds and ``c``."""
+        A = self.A
+        errors = sparse.csr_array((granularity(A.data), A.indices, A.indptr), A.shape)
+        bounds = np.maximum(granularity(self.row_lower), granularity(self.row_upper))
+        return errors, bounds, granularity(self.c)
 
     def on_bounds(self, values: Array, first: int = 0) -> Extended:
         """Values of the entries from ``first`` on; one that is at a bound is at its decimal."""

@@ -60,7 +60,7 @@ def feasibility(program: Program, deadline: Deadline) -> Extended | Infeasible |
         if check.proves_infeasible(program, y.high, x.high):
             settled = check.proves_infeasible(program, y, cancelled=check.SETTLED)
             return Infeasible(_normalised(y).high, to_rounding=not settled)
-        return x if check.is_feasible(program, x, check.ROUNDING) else None
+        return x if check.is_feasible(program, x, check.ROUNDING, lenient=True) else None
 
     def refined_verdict(x: Extended, y: Extended) -> Extended | Infeasible | None:
         if (found := verdict(x, y)) is not None:

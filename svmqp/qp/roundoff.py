@@ -19,7 +19,6 @@ from svmqp.core.arrays import Array
 from svmqp.core.deadline import Deadline
 from svmqp.core.driver import Attempt
 from svmqp.core.options import Options
-from svmqp.core.precision import seems_computed
 from svmqp.core.typeset import listing
 from svmqp.qp import check
 from svmqp.qp.attempts import ProgramAnswer, SolvableForm
@@ -36,10 +35,10 @@ def least_move(program: Program, point: Point, deadline: Deadline) -> Point | No
     def moved(step: Correction, found: Point) -> Point | None:
         new = step.corrected(found.x)
         candidate = replace(point, x=new.high + 0.0, refined=(new, y), anchor=point.anchor or x)
-        return candidate if check.is_feasible(program, new, check.ROUNDING) else None
+        return candidate if check.is_feasible(program, new, check.ROUNDING, lenient=True) else None
 
-    for wide in (False, True)[: 1 + (check.leeway(program).max() > 1)]:
-        step = Correction.of(program, x, wide)
+    for share in (0.0, 1 / 16, 1.0) if check.leeway(program, point.x).any() else (0.0,):
+        step = Correction.of(program, x, share)
         if result := AuxiliaryLP(step.lp, deadline, partial(moved, step)).search():
             break
     return result
@@ -73,7 +72,7 @@ def _assumed(program: Program, clean: Program, answer: ProgramAnswer) -> Program
     norms = np.r_[np.ones(program.c.size), abs(program.A).sum(axis=1)]
     if (np.abs(removed) > check.ROUNDING * norms * max(largest, _largest_bound(program))).any():
         return None
-    if not seems_computed(removed[removed != 0], digits=6).all():  # somebody typed it
+    if any(float(f"{bound:.6g}") == bound for bound in removed[removed != 0]):  # somebody typed it
         return None
     names = listing(f"{program.entry_name(k)} ({removed[k]:.1e})" for k in np.flatnonzero(removed))
     assumption = (

@@ -5,6 +5,7 @@ import json
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy import linalg
 
 import svmqp
 from svmqp import InfeasibleError, LinearProgram
@@ -194,3 +195,38 @@ def test_messages_give_absolute_sizes_too():
 def test_a_point_of_a_problem_with_no_optimum_is_rejected():
     lp = LinearProgram([1], [[1], [1]], [1, -inf], [inf, 1 - 1e-11])
     assert lp.certify([1], [1, 0]).shortfall() == "the problem is infeasible"
+
+
+@pytest.mark.parametrize("stay", [0.99, 0.999, 0.9999])
+@pytest.mark.parametrize(("states", "seed"), [(4, 0), (4, 1), (10, 2), (10, 3), (80, 4)])
+def test_a_chain_that_rarely_moves_has_its_long_run_shares(states, seed, stay):
+    """1 - T[i, i] keeps only a few of T's digits, so the redundant balance is far from exact."""
+    rng = np.random.default_rng(seed)
+    T = stay * np.eye(states) + (1 - stay) * rng.dirichlet(np.ones(states), (2, states))
+    reward = rng.random((states, 2))
+    for actions in (1, 2):
+        x = cp.Variable((states, actions), nonneg=True)
+        balance = cp.sum(x, axis=1) - sum(T[a].T @ x[:, a] for a in range(actions))
+        gain = cp.Maximize(cp.sum(cp.multiply(reward[:, :actions], x)))
+        s = svmqp.solve(cp.Problem(gain, [balance == 0, cp.sum(x) == 1]))
+        truth = cp.Problem(gain, [balance[1:] / (1 - stay) == 0, cp.sum(x) == 1]).solve("HIGHS")
+        assert s.certificate.ok and s.objective == pytest.approx(truth, rel=1e-7)
+
+
+@pytest.mark.parametrize("nodes", [12, 60, 300])
+@pytest.mark.parametrize("seed", range(3))
+def test_net_supplies_that_are_computed_from_far_larger_flows(seed, nodes):
+    rng, ring = np.random.default_rng(seed), np.arange(nodes)
+    heads = np.concatenate([np.roll(ring, 1), np.roll(ring, -1), rng.permutation(ring)])
+    A = np.eye(nodes)[:, np.tile(ring, 3)] - np.eye(nodes)[:, heads]
+    b, cost = A @ (1000 + rng.random(3 * nodes)), 1 + rng.random(3 * nodes)
+    optimum = LinearProgram(cost, A[1:], b[1:], b[1:]).solve().objective
+    for lp in (primal := LinearProgram(cost, A, b, b), primal.dual()):
+        s = lp.solve()
+        assert s.certificate.ok and s.objective == pytest.approx(optimum, rel=1e-9)
+
+
+def test_an_optimum_that_rests_on_rounding_errors_says_so():
+    b = np.arange(12) % 2
+    s = LinearProgram(np.ones(12), linalg.hilbert(12), b, b, -inf).solve()
+    assert s.solver == "exact" and "taken to be exact" in s.certificate.assumptions[0]
