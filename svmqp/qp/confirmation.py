@@ -22,7 +22,7 @@ from svmqp.exact.program import ExactOutcome, Farkas, Optimum, RationalProgram, 
 from svmqp.exact.solving import AS_DECIMALS, as_fallback
 from svmqp.qp import check, exact
 from svmqp.qp.attempts import ProgramAnswer
-from svmqp.qp.program import Program
+from svmqp.qp.program import Point, Program
 from svmqp.qp.proofs import Infeasible, Unbounded
 
 _QUICK_ENTRIES, _QUICK_NONZEROS, _QUICK_SECONDS = 200, 1_000, 2.0
