@@ -168,6 +168,7 @@ def _solved(solution: LPSolution, ranges: Sensitivity | None) -> _Findings:
         "certificate": {
             "ok": certificate.ok,
             "tol": certificate.tol,
+            "assumptions": list(certificate.assumptions),
             "primal_objective": certificate.primal_objective,
             "dual_objective": certificate.dual_objective,
             **{

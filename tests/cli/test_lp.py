@@ -169,3 +169,11 @@ def test_a_console_that_cannot_show_a_name_still_gets_the_report(tmp_path, monke
         [sys.executable, "-m", "svmqp", "lp", tmp_path / "m.csv"], capture_output=True
     )
     assert done.returncode == 3 and rb"Gr\xf6\xdfe" in done.stdout
+
+
+def test_json_has_the_assumptions(tmp_path, capsys):
+    path = tmp_path / "third.csv"
+    path.write_text(f",x,,\nmin,1,,\nthrice,3,=,1\nonce,1,=,{1 / 3}\n")
+    assert main(["lp", str(path), "--json"]) == 0
+    (assumption,) = json.loads(capsys.readouterr().out)["certificate"]["assumptions"]
+    assert "only through their rounding" in assumption
