@@ -195,3 +195,13 @@ def test_extreme_numbers_and_wrong_types_get_an_answer_or_a_clear_error(capfd):
     ]:
         with pytest.raises(svmqp.InputError, match=cause):
             call()
+
+
+def test_highs_is_stopped_when_it_loops_without_pivoting():
+    script = """
+    A = [[2.2, 2.6, -0.2, -2], [2.20000000043, 2.59999999981, -0.19999999976, -2.0000000004]]
+    rows = [-0.60000000016, -np.inf], [np.inf, -0.59999999863]
+    bounds = [0, -np.inf, 0, -np.inf], [2.1, 2.5, 17.4, 3.8]
+    print(svmqp.LinearProgram([4.25, 1.15, -6.8, 6.11], A, *rows, *bounds).solve().certificate.ok)
+    """
+    assert run(script) == "True"

@@ -24,6 +24,8 @@ STRICT: dict[str, Any] = {
     "dual_feasibility_tolerance": 1e-10,
 }
 
+# Only the clock stops a loop between two pivots. A run may take hundreds of times what is usual.
+_LEAST_SECONDS, _SECONDS_A_UNIT = 1.5, 1e-5
 _Status = highspy.HighsBasisStatus
 # By default HiGHS refuses large coefficients, and reads 1e20 as infinite.
 _LITERAL = {
@@ -95,10 +97,14 @@ def run(highs: highspy.Highs, program: Program, deadline: Deadline) -> Point:
 
 
 def run_interruptibly(highs: highspy.Highs) -> None:
-    """``highs.run()``, with progress and Ctrl-C.
+    """``highs.run()``, with progress and Ctrl-C, and an end even if it loops without pivoting.
 
     HiGHS swallows what a callback raises, so the signal handler's exception is kept until it stops.
     """
+    if not highs.getHessianNumNz():
+        size = highs.getNumNz() * (highs.getNumRow() + highs.getNumCol())
+        limit = highs.getRunTime() + _LEAST_SECONDS + _SECONDS_A_UNIT * size
+        highs.setOptionValue("time_limit", min(highs.getOptionValue("time_limit")[1], limit))
     if highs.getNumNz() <= 2_000:
         highs.run()
         return
