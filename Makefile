@@ -25,10 +25,10 @@ lint: .venv/has-lint
 	$(BIN)/mypy
 
 lab: .venv/has-notebooks  ## open the course in JupyterLab
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab svmqp/course/notebooks
 
 notebooks: .venv/has-test  ## run the notebooks again, and store their outputs
-	$(BIN)/python notebooks/refresh.py
+	$(BIN)/python docs/refresh.py
 
 site: .venv/has-docs  ## the course, the manual and the API reference, in build/site
 	$(BIN)/sphinx-build -W -c docs -d build/doctrees . build/site

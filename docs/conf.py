@@ -5,7 +5,7 @@ from sphinx.ext.napoleon import Config, GoogleDocstring
 project = html_title = "svmqp"
 extensions = ["myst_nb", "sphinx.ext.autodoc"]
 root_doc = "README"
-include_patterns = ["README.md", "docs/**.md", "notebooks/*.ipynb"]
+include_patterns = ["README.md", "docs/**.md", "svmqp/course/notebooks/*.ipynb"]
 html_theme = "furo"
 html_static_path = ["static"]
 html_css_files = ["course.css"]
@@ -26,7 +26,7 @@ MANUAL = (
 )
 MANUAL += " decisions derivations classifier estimators model-selection"
 CONTENTS = {
-    "Course": ["notebooks/*"],
+    "Course": ["svmqp/course/notebooks/*"],
     "Manual": [
         f"docs/{page}"
         for page in f"{MANUAL} native figures files model-file libsvm cli-lp cli-classifier".split()

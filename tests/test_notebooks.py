@@ -9,10 +9,10 @@ import pytest
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
-from notebooks.refresh import WIDGET, refresh
+from docs.refresh import WIDGET, refresh
 from tests.shared import SHARED, needs_shared
 
-FOLDER = Path(__file__).parents[1] / "notebooks"
+FOLDER = Path(__file__).parents[1] / "svmqp/course/notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 REUTERS = FOLDER / "11-reuters.ipynb"
 

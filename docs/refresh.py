@@ -1,6 +1,6 @@
 """Run notebooks from a clean kernel, and save them with their outputs.
 
-Usage: python notebooks/refresh.py [NOTEBOOK ...]. With no arguments, it runs them all.
+Usage: python docs/refresh.py [NOTEBOOK ...]. With no arguments, it runs them all.
 """
 
 import os
@@ -34,5 +34,8 @@ def refresh(path: Path) -> str:
 
 if __name__ == "__main__":
     os.environ["TQDM_DISABLE"] = "1"
-    for path in map(Path, sys.argv[1:] or sorted(Path(__file__).parent.glob("*.ipynb"))):
+    for path in map(
+        Path,
+        sys.argv[1:] or sorted(Path(__file__).parents[1].glob("svmqp/course/notebooks/*.ipynb")),
+    ):
         print(f"{path.name}: {refresh(path)}", flush=True)

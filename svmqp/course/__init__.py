@@ -1,0 +1,1 @@
+"""The course: its notebooks, and the editions that are written from them."""
