@@ -52,9 +52,9 @@ def load_compiled_code():
     svmqp.SoftMarginPrimal(X[:100], y[:100]).solve("native")
 
 
-def in_own_process(function, *arguments):
+def in_own_process(function, *arguments, start="spawn"):
     """``function``'s result in a fresh interpreter, and that process's peak memory in GB."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context(start)) as pool:
         return pool.submit(_with_peak, function, *arguments).result()
 
 

@@ -11,11 +11,11 @@ import cvxpy as cp
 import numpy as np
 
 import svmqp
-from benchmarks.everyday.measure import Row
+from benchmarks.everyday.measure import Row, apart
 
 _VALUES = 50
 _RUNS = 5
-_BUDGET = 5.0  # seconds after which a setting is not run again
+_BUDGET = 4.0  # seconds after which a setting is not run again
 
 
 def _market(n):
@@ -128,26 +128,29 @@ def _seconds(solve, model):
     return time.perf_counter() - start
 
 
-def _by(solver):
-    def solved(problem):
-        problem.solve(solver=solver)
-        return problem.status == cp.OPTIMAL
+def _solved(solver, problem):
+    problem.solve(solver=solver)
+    return problem.status == cp.OPTIMAL
 
-    return solved
+
+def _row(work, setting, peer, sides, build, n):
+    times, memory = apart(*sides, partial(build, n), partial(build, 12))
+    if sum(times) < _BUDGET:
+        times = _timed(partial(build, n), *sides)
+    return Row(work, setting, peer, *times, 1.2, memory=memory)
 
 
 def rows(larger):
-    scale = 10 if larger else 1
-    ours, theirs = (partial(swept, solve) for solve in (certified, _by(cp.CLARABEL)))
+    sides = [partial(swept, solve) for solve in (certified, partial(_solved, cp.CLARABEL))]
     work = f"one QP at {_VALUES} values of a Parameter"
     for build, sizes in (_LARGER if larger else _SWEEPS).items():
         for n in sizes:
             setting = f"{build.__name__.replace('_', ' ')}, {n} variables"
-            times = _timed(partial(build, n), ours, theirs)
-            yield Row(work, setting, "cvxpy with Clarabel", *times, 1.2)
-    work = f"{3000 * scale:,} scalar variables from a loop"
-    # The other two take minutes at the larger size.
-    for build in [knapsack] if larger else [knapsack, transport, inventory]:
+            yield _row(work, setting, "cvxpy with Clarabel", sides, build, n)
+    sides = certified, partial(_solved, cp.HIGHS)
+    n = 30_000 if larger else 3_000
+    work = f"{n:,} scalar variables from a loop"
+    for build in knapsack, transport, inventory:
         with warnings.catch_warnings(action="ignore"):  # cvxpy advises against loops
-            times = _timed(partial(build, 3000 * scale), certified, _by(cp.HIGHS))
-        yield Row(work, build.__name__, "cvxpy with HiGHS", *times, 1.2)
+            row = _row(work, build.__name__, "cvxpy with HiGHS", sides, build, n)
+        yield row

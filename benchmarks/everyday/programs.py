@@ -12,7 +12,8 @@ import pandas as pd
 
 import svmqp
 from benchmarks import maros_meszaros, netlib
-from benchmarks.everyday.measure import Row, side_by_side
+from benchmarks.everyday.measure import Row, apart, side_by_side
+from benchmarks.everyday.models import certified
 
 QPS = netlib.DATA.parent / "qp"
 
@@ -65,11 +66,14 @@ def dense_box(n):
         "tall, in [0, 1]": (A.T, rng.normal(size=n), 1.0),
     }
     for setting, data in settings.items():
-        times = side_by_side(
-            lambda data=data: svmqp.solve(least_squares(*data)).certificate.ok,
-            lambda data=data: least_squares(*data).solve(solver="CLARABEL"),
-        )
-        yield Row(f"a dense box QP, 200 by {n:,}", setting, "Clarabel", *times, 1.5)
+        build, small = partial(least_squares, *data), partial(least_squares, A[:9, :9], A[9, :9], 1)
+        times = side_by_side(lambda b=build: certified(b()), lambda b=build: by_clarabel(b()))
+        _, memory = apart(certified, by_clarabel, build, small)
+        yield Row(f"a dense box QP, 200 by {n:,}", setting, "Clarabel", *times, 1.5, memory=memory)
+
+
+def by_clarabel(problem):
+    return problem.solve(solver="CLARABEL")
 
 
 def least_squares(A, b, upper):
