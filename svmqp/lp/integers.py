@@ -45,6 +45,9 @@ class IntegerProgram(LinearProgram):
     def problem(self) -> NoReturn:
         raise self._lacks("problem")
 
+    def source(self) -> NoReturn:
+        raise self._lacks("source()")
+
     def certify(self, *arguments: Any, **options: Any) -> NoReturn:
         raise self._lacks("certify()")
 

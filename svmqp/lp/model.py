@@ -21,11 +21,12 @@ from svmqp.core.options import Options, as_tolerance
 from svmqp.errors import InputError
 from svmqp.frontend.changes import grouped
 from svmqp.frontend.model import Model
+from svmqp.frontend.statement import Source
 from svmqp.lp import display, transforms
 from svmqp.lp.failure import explain
 from svmqp.lp.inputs import by_name, checked_program
 from svmqp.lp.solution import LPSolution
-from svmqp.lp.statement import statement
+from svmqp.lp.statement import problem_of, source_of
 from svmqp.qp.attempts import ADVICE
 from svmqp.qp.form import ProgramForm, certify_given
 from svmqp.qp.program import ActiveSet, Program, implied_point
@@ -113,7 +114,14 @@ class LinearProgram:
     @cached_property
     def problem(self) -> cp.Problem:
         """The LP as a ``cvxpy.Problem`` with labelled constraints, built on first use."""
-        return statement(self._program)
+        return problem_of(self._program)
+
+    def source(self) -> Source:
+        """Python code that states ``problem`` in cvxpy, to read, or to copy and change.
+
+        Small arrays are written out. The code takes larger ones from a variable ``model``.
+        """
+        return source_of(self._program)
 
     def solve(
         self,

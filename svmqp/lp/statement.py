@@ -2,24 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from svmqp.core.arrays import Array, Indices
 from svmqp.core.progress import progress
+from svmqp.frontend.statement import Source, Statement, definition, variables
 from svmqp.qp.program import Program
 
 
-def statement(lp: Program) -> cp.Problem:
+def problem_of(lp: Program) -> cp.Problem:
     """The problem in one variable ``x``. Bounds are constraints, so that each has a multiplier."""
-    x = cp.Variable(lp.c.size, name="x")
-    objective = lp.c @ x + lp.offset if lp.offset else lp.c @ x
-    rows = _constraints("rows", lp.A, x, lp.row_lower, lp.row_upper)
-    bounds = _constraints("bounds", None, x, lp.lower, lp.upper)
-    return cp.Problem((cp.Maximize if lp.maximize else cp.Minimize)(objective), [*rows, *bounds])
+    statement, data = _statement(lp)
+    return statement.problem({name: value for name, (value, _) in data.items()})
+
+
+def source_of(lp: Program) -> Source:
+    statement, data = _statement(lp)
+    return statement.source([definition(name, *datum) for name, datum in data.items()])
+
+
+def _statement(lp: Program) -> tuple[Statement, dict[str, tuple[Any, str]]]:
+    """The statement; and for each of its names the value, and code that takes it from ``model``."""
+    data: dict[str, tuple[Any, str]] = {"c": (lp.c, "model.c"), "A": (lp.A, "model.A")}
+    constraints = {}
+    for group, prefix in (("rows", "row_"), ("bounds", "")):
+        low, high = getattr(lp, f"{prefix}lower"), getattr(lp, f"{prefix}upper")
+        lower, upper = f"model.{prefix}lower", f"model.{prefix}upper"
+        apart = f"({lower} < {upper})"
+        for side, relation, limit, chosen, test in (
+            ("equal", "==", "upper", low == high, f"{lower} == {upper}"),
+            (
+                "upper",
+                "<=",
+                "upper",
+                (low < high) & (high < np.inf),
+                f"{apart} & ({upper} < np.inf)",
+            ),
+            (
+                "lower",
+                ">=",
+                "lower",
+                (low < high) & (low > -np.inf),
+                f"{apart} & ({lower} > -np.inf)",
+            ),
+        ):
+            if not chosen.any():
+                continue
+            name, values, at = prefix + limit, getattr(lp, prefix + limit), ""
+            if not chosen.all():
+                data[f"{side}_{group}"] = np.flatnonzero(chosen), f"np.flatnonzero({test})"
+                at = f"[{side}_{group}]"
+            right = name + at if values[chosen].any() else "0"
+            if right != "0":
+                data[name] = values, f"model.{name}"
+            left = f"A{at} @ x" if prefix else f"x{at}"
+            constraints[f"{side} {group}"] = f"{left} {relation} {right}"
+    if lp.offset:
+        data["offset"] = lp.offset, "model.offset"
+    sense, offset = "Maximize" if lp.maximize else "Minimize", " + offset" * bool(lp.offset)
+    return Statement(variables(x="len(c)"), f"cp.{sense}(c @ x{offset})", constraints), data
 
 
 def named_statement(program: Program, integers: set[str]) -> cp.Problem:
@@ -55,19 +99,3 @@ def named_statement(program: Program, integers: set[str]) -> cp.Problem:
         for side, constraint in sides.items():
             constraints.append(constraint.set_label(f"{name}.{side}" if len(sides) > 1 else name))
     return cp.Problem((cp.Maximize if program.maximize else cp.Minimize)(objective), constraints)
-
-
-def _constraints(
-    name: str, A: sparse.csr_array | None, x: cp.Variable, lower: Array, upper: Array
-) -> Iterator[cp.Constraint]:
-    def left(entries: Indices) -> cp.Expression:
-        if A is not None:
-            return A[entries] @ x
-        return x if entries.size == x.size else x[entries]
-
-    if (at := np.flatnonzero(lower == upper)).size:
-        yield (left(at) == upper[at]).set_label(f"equal {name}")
-    if (at := np.flatnonzero((lower < upper) & np.isfinite(upper))).size:
-        yield (left(at) <= upper[at]).set_label(f"upper {name}")
-    if (at := np.flatnonzero((lower < upper) & np.isfinite(lower))).size:
-        yield (left(at) >= lower[at]).set_label(f"lower {name}")

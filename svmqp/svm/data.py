@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -18,9 +19,10 @@ from svmqp.core.frames import as_pandas
 from svmqp.core.labels import as_classes, as_weights, require_weight_in_each
 from svmqp.core.typeset import listing
 from svmqp.errors import InputError
+from svmqp.frontend.statement import Statement
 from svmqp.kernels import Kernel, KernelLike, Precomputed, as_kernel
 from svmqp.svm.notation import HALF_NORM, SIGNED_SQUARE, Symbols
-from svmqp.svm.statements import Scaled, Statement, hard_margin, kernel_dual, soft_margin
+from svmqp.svm.statements import Scaled, Terms, hard_margin, kernel_dual, soft_margin
 
 
 class Values(NamedTuple):
@@ -72,8 +74,17 @@ class SVMData(BoxQP, ABC):
         """Those of ``C``, ``nu`` and ``epsilon`` that the machine has."""
 
     @abstractmethod
-    def statement(self, scaled: Scaled, primal: bool) -> Statement:
+    def statement(self, terms: Terms, primal: bool) -> Statement:
         """The primal or the dual in cvxpy. A second variable's names end in "_star"."""
+
+    def problem(self, scaled: Scaled, primal: bool) -> cp.Problem:
+        """The statement with these numbers in it."""
+        terms = scaled.terms(primal)
+        return self.statement(terms, primal).problem(scaled.data(terms) | self.own_data(scaled))
+
+    def own_data(self, scaled: Scaled) -> dict[str, Any]:
+        """The values of the names that are particular to this machine's statement."""
+        return dict(self.parameters)
 
     @abstractmethod
     def formulas(self, symbols: Symbols, primal: bool) -> list[str]:
@@ -168,12 +179,10 @@ class Data(SVMData):
     def parameters(self) -> dict[str, float]:
         return {} if self.hard else {"C": self.C}
 
-    def statement(self, scaled: Scaled, primal: bool) -> Statement:
+    def statement(self, terms: Terms, primal: bool) -> Statement:
         if not primal:
-            return kernel_dual(scaled.w_squared, self.y, scaled.C, self.bias)
-        if self.hard:
-            return hard_margin(scaled.X, self.y, self.bias)
-        return soft_margin(scaled.X, self.y, scaled.C, self.bias)
+            return kernel_dual(terms, self.hard, self.bias)
+        return (hard_margin if self.hard else soft_margin)(terms, self.bias)
 
     def formulas(self, symbols: Symbols, primal: bool) -> list[str]:
         if not primal:

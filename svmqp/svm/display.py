@@ -1,13 +1,16 @@
-"""An SVM model written out as mathematics, in plain text or LaTeX."""
+"""An SVM model written out: as mathematics, in plain text or LaTeX, or as cvxpy source."""
 
 from __future__ import annotations
 
+from svmqp.boxqp.space import Space
 from svmqp.core import formulas
 from svmqp.core.formulas import NOTHING, Line, Words, headed, literal
 from svmqp.core.typeset import number
-from svmqp.kernels import Linear
+from svmqp.frontend.statement import Source, definition
+from svmqp.kernels import Gaussian, Linear, Polynomial, Precomputed
 from svmqp.svm.data import SVMData
 from svmqp.svm.notation import Symbols, plain
+from svmqp.svm.statements import Terms
 
 _LETTERS = {"C": "C", "nu": r"\nu", "epsilon": r"\varepsilon"}
 
@@ -19,6 +22,44 @@ def as_text(data: SVMData, primal: bool) -> str:
 def as_latex(data: SVMData, primal: bool) -> str:
     title = Line(NOTHING, [literal(_title(data, primal))])
     return f"$${formulas.as_latex([title, *_lines(data, primal)])}$$"
+
+
+def as_source(data: SVMData, primal: bool) -> Source:
+    kernel, is_linear = data.kernel, isinstance(data.kernel, Linear)
+    lines = [definition("X", data.X, "model.X")]
+    if data.kind != "one-class":
+        lines.append(definition("y", data.y if data.target is None else data.target, "model.y"))
+    weighted = data.weight is not None and bool(
+        (data.weight == 0 if data.hard else data.weight != 1).any()
+    )
+    if weighted:
+        lines.append(definition("s", data.weight, "model.sample_weight"))
+    if weighted and data.hard:
+        columns = "[:, s > 0]" * isinstance(kernel, Precomputed)
+        lines.append(f"X, y = X[s > 0]{columns}, y[s > 0]")
+    lines += [definition(name, value, "") for name, value in data.parameters.items()]
+    imports = []
+    if type(kernel) in (Gaussian, Polynomial):
+        imports = [f"from svmqp.kernels import {type(kernel).__name__}"]
+    if not isinstance(kernel, Linear | Precomputed):
+        lines.append(f"kernel = {repr(kernel) if imports else 'model.kernel'}")
+    features = "X" if is_linear else "Phi" if primal else None
+    if not is_linear:
+        lines += _in_feature_space(data, primal)
+    lines.append(f"n, d = {features}.shape" if primal else "n = X.shape[0]")
+    return data.statement(Terms(features, weighted), primal).source(lines, imports)
+
+
+def _in_feature_space(data: SVMData, primal: bool) -> list[str]:
+    """Lines that define ``Phi`` for a primal, or ``K`` for a dual."""
+    if primal and Space(data).explicit:
+        return ["Phi = kernel.features(X)"]
+    gram = ["K = X" if isinstance(data.kernel, Precomputed) else "K = kernel(X, X)"]
+    factor = [
+        "values, vectors = np.linalg.eigh(K)",
+        "Phi = vectors * np.sqrt(values.clip(0))  # features with Phi @ Phi.T = K",
+    ]
+    return gram + factor * primal
 
 
 def _lines(data: SVMData, primal: bool) -> list[Line]:

@@ -17,12 +17,13 @@ from svmqp.core.arrays import Array, Matrix, as_number, as_vector, require_type
 from svmqp.core.certificate import Certificate
 from svmqp.core.options import Options
 from svmqp.errors import InputError, NotSeparableError
+from svmqp.frontend.statement import Source, by_label
 from svmqp.kernels import Kernel, KernelLike, Linear
 from svmqp.svm import display, solving
 from svmqp.svm.candidates import certify_given
 from svmqp.svm.data import Data, SVMData
 from svmqp.svm.solution import SVMSolution
-from svmqp.svm.statements import Scaled, Statement, checked_size
+from svmqp.svm.statements import Scaled, checked_size
 
 _LINEAR = Linear()
 
@@ -72,17 +73,34 @@ class SVMModel:
         return self._data.bias
 
     @property
+    def sample_weight(self) -> Array | None:
+        """The samples' weights (n,), if any were given."""
+        return self._data.weight
+
+    @cached_property
     def problem(self) -> cp.Problem:
         """The model as a ``cvxpy.Problem`` with labelled constraints, built on first use.
 
         ``solve`` leaves it untouched: it states the same problem afresh, centred and scaled.
         """
-        return self._statement.problem
+        data = self._data
+        if data.hard:  # a sample of weight 0 has no constraint
+            data = data.subset(data.counted)
+        space = Space(data, centred=False)
+        checked_size(space, self._is_primal)
+        return data.problem(Scaled(space), self._is_primal)
+
+    def source(self) -> Source:
+        """Python code that states ``problem`` in cvxpy, to read, or to copy and change.
+
+        Small arrays are written out. The code takes larger ones from a variable ``model``.
+        """
+        return display.as_source(self._data, self._is_primal)
 
     @property
     def variables(self) -> dict[str, cp.Variable]:
         """The variables of ``problem`` by name, such as ``w``, ``b`` and ``xi``, or ``alpha``."""
-        return self._statement.variables
+        return self.problem.var_dict
 
     @property
     def constraints(self) -> dict[str, cp.Constraint]:
@@ -91,16 +109,7 @@ class SVMModel:
         Two classes have "margin" and "slack" in a primal; "nonnegative", "box" and "balance" in the
         dual.
         """
-        return self._statement.constraints
-
-    @cached_property
-    def _statement(self) -> Statement:
-        data = self._data
-        if data.hard:  # a sample of weight 0 has no constraint
-            data = data.subset(data.counted)
-        space = Space(data, centred=False)
-        checked_size(space, self._is_primal)
-        return data.statement(Scaled(space), self._is_primal)
+        return by_label(self.problem)
 
     def solve(
         self,

@@ -14,6 +14,7 @@ from svmqp.core.arrays import Array
 from svmqp.core.driver import Outcome, drive
 from svmqp.core.options import Options
 from svmqp.frontend.internals import solve_with
+from svmqp.frontend.statement import by_label
 from svmqp.qp import backends
 from svmqp.svm.data import Data, SVMData
 from svmqp.svm.failure import not_separable
@@ -51,10 +52,10 @@ def _solved(space: Space, primal: bool, solver: str, options: Options) -> Candid
     """What the solver returns for the centred problem in its own unit of length, mapped back."""
     data, scaled = space.problem, Scaled.conditioned(space)
     assert isinstance(data, SVMData)
-    statement, price, height = data.statement(scaled, primal), scaled.price, scaled.height
-    solve_with(statement.problem, partial(backends.solve, solver=solver, options=options))
-    value = {name: np.array(v.value, dtype=float) for name, v in statement.variables.items()}
-    dual = {name: np.array(c.dual_value, dtype=float) for name, c in statement.constraints.items()}
+    problem, price, height = data.problem(scaled, primal), scaled.price, scaled.height
+    solve_with(problem, partial(backends.solve, solver=solver, options=options))
+    value = {name: np.array(v.value, dtype=float) for name, v in problem.var_dict.items()}
+    dual = {name: np.array(c.dual_value, dtype=float) for name, c in by_label(problem).items()}
 
     def joined(found: dict[str, Array], name: str, unit: float) -> Array | None:
         parts = [found[key] for key in (name, f"{name}_star") if key in found]

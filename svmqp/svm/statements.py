@@ -3,30 +3,49 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import cvxpy as cp
 import numpy as np
 
 from svmqp.boxqp.space import Space
-from svmqp.core.arrays import Array, Matrix, require_memory
+from svmqp.core.arrays import require_memory
+from svmqp.frontend.statement import Statement, variables
 
 _BYTES_AN_ENTRY = 250  # cvxpy's and a solver's copies of a dense matrix, and its factor
 
 
-@dataclass(frozen=True)
-class Statement:
-    """A problem, whose variables and constraints can be had by name and label."""
+class Terms(NamedTuple):
+    """How a statement writes what differs from one model's data to another's.
 
-    problem: cp.Problem
+    ``features`` names the matrix of features; None stands for a Gram matrix ``K``, which only a
+    dual can use. ``weighted`` says whether the samples have weights ``s``.
+    """
+
+    features: str | None
+    weighted: bool
+
+    def total(self, vector: str) -> str:
+        return f"s @ {vector}" if self.weighted else f"cp.sum({vector})"
 
     @property
-    def variables(self) -> dict[str, cp.Variable]:
-        return self.problem.var_dict
+    def size(self) -> str:
+        return "s.sum()" if self.weighted else "n"
 
     @property
-    def constraints(self) -> dict[str, cp.Constraint]:
-        return {constraint.label: constraint for constraint in self.problem.constraints}
+    def weight(self) -> str:
+        return "s" if self.weighted else "1"
+
+    @property
+    def cap(self) -> str:
+        return "C * s" if self.weighted else "C"
+
+    def w_squared(self, vector: str, signed: bool = False) -> str:
+        """The line that defines ``|w|^2``, from coefficients ``vector``, or ``y`` times it."""
+        if self.features is None:
+            matrix = "np.outer(y, y) * K" if signed else "K"
+            return f"w_squared = cp.quad_form({vector}, cp.psd_wrap({matrix}))"
+        beta = f"cp.multiply(y, {vector})" if signed else vector
+        return f"w_squared = cp.sum_squares({self.features}.T @ {beta})"
 
 
 @dataclass(frozen=True)
@@ -53,43 +72,20 @@ class Scaled:
     def price(self) -> float:
         return self.height / self.length**2
 
-    @property
-    def X(self) -> Matrix:
-        return self.space.Phi / self.length
+    def terms(self, primal: bool) -> Terms:
+        """A dual takes the Gram matrix, unless the features are far fewer than the samples."""
+        space, problem = self.space, self.space.problem
+        factored = primal or (space.narrow and space.Phi.shape[1] < problem.samples)
+        return Terms("X" if factored else None, self.price != 1 or problem.weight is not None)
 
-    @property
-    def C(self) -> Array:
-        """The cost of each sample's slack."""
-        problem = self.space.problem
-        return problem.upper[: problem.samples] / self.price
-
-    @property
-    def w_squared(self) -> SquaredNorm:
-        space = self.space
-        if space.narrow and space.Phi.shape[1] < space.problem.samples:
-            return SquaredNorm(None, self.X)
-        return SquaredNorm(space.K / self.length**2, None)
-
-
-class SquaredNorm(NamedTuple):
-    """From ``K``, tested for negative eigenvalues; or its factor ``Phi``, if far smaller."""
-
-    K: Array | None
-    Phi: Matrix | None
-
-    def __call__(self, alpha: cp.Expression, y: Array | None = None) -> cp.Expression:
-        """``|w|^2 = sum_ij alpha_i alpha_j y_i y_j K_ij``, where None makes each ``y`` 1."""
-        if self.K is not None:
-            return cp.quad_form(
-                alpha, cp.psd_wrap(self.K if y is None else y[:, None] * self.K * y)
-            )
-        assert self.Phi is not None
-        return cp.sum_squares(self.Phi.T @ (alpha if y is None else cp.multiply(y, alpha)))
-
-
-def labelled(objective: cp.Minimize | cp.Maximize, **constraints: cp.Constraint) -> Statement:
-    """The problem with these constraints, each labelled by its name."""
-    return Statement(cp.Problem(objective, [c.set_label(name) for name, c in constraints.items()]))
+    def data(self, terms: Terms) -> dict[str, Any]:
+        """The values of the names that every machine's statement may use."""
+        space, problem = self.space, self.space.problem
+        weight = np.ones(problem.samples) if problem.weight is None else problem.weight
+        shared = {"n": problem.samples, "y": problem.y, "C": problem.C, "s": weight / self.price}
+        if terms.features is None:
+            return shared | {"K": space.K / self.length**2}
+        return shared | {"X": space.Phi / self.length, "d": space.Phi.shape[1]}
 
 
 def checked_size(space: Space, primal: bool) -> int:
@@ -102,32 +98,30 @@ def checked_size(space: Space, primal: bool) -> int:
     return int(entries)
 
 
-def hard_margin(X: Matrix, y: Array, bias: bool) -> Statement:
-    """Minimise ``|w|^2 / 2`` subject to ``y_i (w.x_i + b) >= 1``."""
-    w, f = decision_function(X, bias)
-    return labelled(cp.Minimize(cp.sum_squares(w) / 2), margin=cp.multiply(y, f) >= 1)
+def hard_margin(terms: Terms, bias: bool) -> Statement:
+    return Statement(
+        variables(w="d", b="" if bias else None),
+        "cp.Minimize(cp.sum_squares(w) / 2)",
+        {"margin": f"cp.multiply(y, {terms.features} @ w{' + b' * bias}) >= 1"},
+    )
 
 
-def soft_margin(X: Matrix, y: Array, C: Array, bias: bool) -> Statement:
-    """Minimise ``|w|^2 / 2 + C.xi`` subject to ``y_i (w.x_i + b) >= 1 - xi_i`` and ``xi >= 0``."""
-    w, f = decision_function(X, bias)
-    xi = cp.Variable(y.size, name="xi")
-    objective = cp.Minimize(cp.sum_squares(w) / 2 + C @ xi)
-    return labelled(objective, margin=cp.multiply(y, f) >= 1 - xi, slack=xi >= 0)
+def soft_margin(terms: Terms, bias: bool) -> Statement:
+    return Statement(
+        variables(w="d", b="" if bias else None, xi="n"),
+        f"cp.Minimize(cp.sum_squares(w) / 2 + C * {terms.total('xi')})",
+        {
+            "margin": f"cp.multiply(y, {terms.features} @ w{' + b' * bias}) >= 1 - xi",
+            "slack": "xi >= 0",
+        },
+    )
 
 
-def kernel_dual(w_squared: SquaredNorm, y: Array, C: Array, bias: bool) -> Statement:
-    """Maximise ``sum alpha - |w|^2 / 2`` subject to ``0 <= alpha <= C`` and ``y.alpha = 0``."""
-    alpha = cp.Variable(y.size, name="alpha")
-    constraints = {"nonnegative": alpha >= 0}
-    if np.isfinite(C).all():
-        constraints["box"] = alpha <= C
+def kernel_dual(terms: Terms, hard: bool, bias: bool) -> Statement:
+    constraints = {"nonnegative": "alpha >= 0"}
+    if not hard:
+        constraints["box"] = f"alpha <= {terms.cap}"
     if bias:
-        constraints["balance"] = y @ alpha == 0
-    return labelled(cp.Maximize(cp.sum(alpha) - w_squared(alpha, y) / 2), **constraints)
-
-
-def decision_function(X: Matrix, bias: bool = True) -> tuple[cp.Variable, cp.Expression]:
-    """The variable ``w``, and ``w.x_i + b`` for each sample."""
-    w = cp.Variable(X.shape[1], name="w")
-    return w, X @ w + cp.Variable(name="b") if bias else X @ w
+        constraints["balance"] = "y @ alpha == 0"
+    lines = [*variables(alpha="n"), terms.w_squared("alpha", signed=True)]
+    return Statement(lines, "cp.Maximize(cp.sum(alpha) - w_squared / 2)", constraints)

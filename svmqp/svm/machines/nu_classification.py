@@ -9,35 +9,39 @@ from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 
-from svmqp.core.arrays import EPS, Array, Matrix, frozen
+from svmqp.core.arrays import EPS, Array, frozen
 from svmqp.errors import InputError
+from svmqp.frontend.statement import Statement, variables
 from svmqp.kernels import KernelLike
 from svmqp.svm.data import Data, Values
 from svmqp.svm.machines.base import LINEAR, TwoSidedModel, as_nu
 from svmqp.svm.notation import HALF_NORM, SIGNED_SQUARE, Symbols
-from svmqp.svm.statements import Scaled, SquaredNorm, Statement, decision_function, labelled
+from svmqp.svm.statements import Terms
 
 
-def nu_primal(X: Matrix, y: Array, s: Array, nu: float) -> Statement:
-    """Minimise ``|w|^2 / 2 - nu n rho + s.xi`` with ``y_i (w.x_i + b) >= rho - xi_i``."""
-    w, f = decision_function(X)
-    xi, rho = cp.Variable(y.size, name="xi"), cp.Variable(name="rho")
-    objective = cp.Minimize(cp.sum_squares(w) / 2 - nu * s.sum() * rho + s @ xi)
-    return labelled(objective, margin=cp.multiply(y, f) - rho + xi >= 0, slack=xi >= 0)
+def nu_primal(terms: Terms) -> Statement:
+    return Statement(
+        variables(w="d", b="", xi="n", rho=""),
+        f"cp.Minimize(cp.sum_squares(w) / 2 - nu * {terms.size} * rho + {terms.total('xi')})",
+        {
+            "margin": f"cp.multiply(y, {terms.features} @ w + b) - rho + xi >= 0",
+            "slack": "xi >= 0",
+        },
+    )
 
 
-def nu_dual(w_squared: SquaredNorm, y: Array, s: Array, nu: float) -> Statement:
-    """Maximise ``-|w|^2 / 2`` with ``0 <= alpha <= s``, ``y.alpha = 0``, ``sum alpha = nu n``."""
-    alpha = cp.Variable(y.size, name="alpha")
-    return labelled(
-        cp.Maximize(-w_squared(alpha, y) / 2),
-        nonnegative=alpha >= 0,
-        box=alpha <= s,
-        balance=y @ alpha == 0,
-        nu=cp.sum(alpha) == nu * s.sum(),
+def nu_dual(terms: Terms) -> Statement:
+    return Statement(
+        [*variables(alpha="n"), terms.w_squared("alpha", signed=True)],
+        "cp.Maximize(-w_squared / 2)",
+        {
+            "nonnegative": "alpha >= 0",
+            "box": f"alpha <= {terms.weight}",
+            "balance": "y @ alpha == 0",
+            "nu": f"cp.sum(alpha) == nu * {terms.size}",
+        },
     )
 
 
@@ -76,10 +80,8 @@ class NuData(Data):
     def parameters(self) -> dict[str, float]:
         return {"nu": self.nu}
 
-    def statement(self, scaled: Scaled, primal: bool) -> Statement:
-        if primal:
-            return nu_primal(scaled.X, self.y, scaled.C, self.nu)
-        return nu_dual(scaled.w_squared, self.y, scaled.C, self.nu)
+    def statement(self, terms: Terms, primal: bool) -> Statement:
+        return (nu_primal if primal else nu_dual)(terms)
 
     def formulas(self, symbols: Symbols, primal: bool) -> list[str]:
         if primal:

@@ -7,32 +7,35 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 from numpy.typing import NDArray
 
-from svmqp.core.arrays import Array, Matrix, frozen
+from svmqp.core.arrays import frozen
+from svmqp.frontend.statement import Statement, variables
 from svmqp.kernels import KernelLike
 from svmqp.svm.data import SVMData, Values
 from svmqp.svm.machines.base import TwoSidedModel, as_nu, weighted_samples
 from svmqp.svm.notation import HALF_NORM, Symbols
-from svmqp.svm.statements import Scaled, SquaredNorm, Statement, decision_function, labelled
+from svmqp.svm.statements import Terms
 
 
-def one_class_primal(X: Matrix, s: Array, nu: float) -> Statement:
-    """Minimise ``|w|^2 / 2 - nu n rho + s.xi`` subject to ``w.x_i >= rho - xi_i``, ``xi >= 0``."""
-    w, f = decision_function(X, bias=False)
-    xi, rho = cp.Variable(s.size, name="xi"), cp.Variable(name="rho")
-    objective = cp.Minimize(cp.sum_squares(w) / 2 - nu * s.sum() * rho + s @ xi)
-    return labelled(objective, margin=f - rho + xi >= 0, slack=xi >= 0)
+def one_class_primal(terms: Terms) -> Statement:
+    return Statement(
+        variables(w="d", xi="n", rho=""),
+        f"cp.Minimize(cp.sum_squares(w) / 2 - nu * {terms.size} * rho + {terms.total('xi')})",
+        {"margin": f"{terms.features} @ w - rho + xi >= 0", "slack": "xi >= 0"},
+    )
 
 
-def one_class_dual(w_squared: SquaredNorm, s: Array, nu: float) -> Statement:
-    """Maximise ``-|w|^2 / 2`` subject to ``0 <= alpha <= s`` and ``sum alpha = nu n``."""
-    alpha = cp.Variable(s.size, name="alpha")
-    objective = cp.Maximize(-w_squared(alpha) / 2)
-    return labelled(
-        objective, nonnegative=alpha >= 0, box=alpha <= s, nu=cp.sum(alpha) == nu * s.sum()
+def one_class_dual(terms: Terms) -> Statement:
+    return Statement(
+        [*variables(alpha="n"), terms.w_squared("alpha")],
+        "cp.Maximize(-w_squared / 2)",
+        {
+            "nonnegative": "alpha >= 0",
+            "box": f"alpha <= {terms.weight}",
+            "nu": f"cp.sum(alpha) == nu * {terms.size}",
+        },
     )
 
 
@@ -65,10 +68,8 @@ class OneClassData(SVMData):
     def parameters(self) -> dict[str, float]:
         return {"nu": self.nu}
 
-    def statement(self, scaled: Scaled, primal: bool) -> Statement:
-        if primal:
-            return one_class_primal(scaled.X, scaled.C, self.nu)
-        return one_class_dual(scaled.w_squared, scaled.C, self.nu)
+    def statement(self, terms: Terms, primal: bool) -> Statement:
+        return (one_class_primal if primal else one_class_dual)(terms)
 
     def formulas(self, symbols: Symbols, primal: bool) -> list[str]:
         if primal:

@@ -7,57 +7,56 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 from numpy.typing import NDArray
 
-from svmqp.core.arrays import Array, Matrix, as_floats, as_number, frozen
+from svmqp.core.arrays import Array, as_floats, as_number, frozen
 from svmqp.errors import InputError
+from svmqp.frontend.statement import Statement, variables
 from svmqp.kernels import KernelLike
 from svmqp.svm.data import SVMData, Values
 from svmqp.svm.machines.base import LINEAR, TwoSidedModel, as_nu, weighted_samples
 from svmqp.svm.notation import HALF_NORM, Symbols
-from svmqp.svm.statements import Scaled, SquaredNorm, Statement, decision_function, labelled
+from svmqp.svm.statements import Scaled, Terms
 
 
-def tube_primal(X: Matrix, y: Array, C: Array, epsilon: Any, nu: float | None) -> Statement:
-    """Minimise ``|w|^2 / 2 + C.(xi + xi*)``, where a slack is the distance beyond the tube.
-
-    With ``nu``, ``epsilon`` is a variable, which costs ``C nu n`` a unit.
-    """
-    w, f = decision_function(X)
-    xi, xi_star = cp.Variable(y.size, name="xi"), cp.Variable(y.size, name="xi_star")
-    cost = cp.sum_squares(w) / 2 + C @ (xi + xi_star)
-    if nu is not None:
-        epsilon = cp.Variable(name="epsilon")
-        cost += nu * C.sum() * epsilon
-    return labelled(
-        cp.Minimize(cost),
-        margin=f >= y - epsilon - xi,
-        margin_star=f <= y + epsilon + xi_star,
-        slack=xi >= 0,
-        slack_star=xi_star >= 0,
+def tube_primal(terms: Terms, has_nu: bool) -> Statement:
+    """A slack is the distance beyond the tube. With nu, ``epsilon`` is a variable."""
+    price = f" + C * nu * {terms.size} * epsilon" * has_nu
+    slack = terms.total("(xi + xi_star)" if terms.weighted else "xi + xi_star")
+    return Statement(
+        variables(w="d", b="", xi="n", xi_star="n", epsilon="" if has_nu else None),
+        f"cp.Minimize(cp.sum_squares(w) / 2 + C * {slack}{price})",
+        {
+            "margin": f"{terms.features} @ w + b >= y - epsilon - xi",
+            "margin_star": f"{terms.features} @ w + b <= y + epsilon + xi_star",
+            "slack": "xi >= 0",
+            "slack_star": "xi_star >= 0",
+        },
     )
 
 
-def tube_dual(
-    w_squared: SquaredNorm, y: Array, C: Array, epsilon: float, nu: float | None
-) -> Statement:
-    """Maximise ``y.beta - epsilon sum (alpha + alpha*) - |w|^2 / 2``; ``beta = alpha - alpha*``.
-
-    With ``nu``, that sum is fixed at ``C nu n``, and has no cost.
-    """
-    alpha, alpha_star = cp.Variable(y.size, name="alpha"), cp.Variable(y.size, name="alpha_star")
-    beta, mass = alpha - alpha_star, cp.sum(alpha + alpha_star)
-    gain = y @ beta - w_squared(beta) / 2
-    return labelled(
-        cp.Maximize(gain - epsilon * mass if nu is None else gain),
-        nonnegative=alpha >= 0,
-        nonnegative_star=alpha_star >= 0,
-        box=alpha <= C,
-        box_star=alpha_star <= C,
-        balance=cp.sum(beta) == 0,
-        **{} if nu is None else {"nu": mass == nu * C.sum()},
+def tube_dual(terms: Terms, has_nu: bool) -> Statement:
+    """The multipliers' sum costs ``epsilon`` a unit or, with nu, is fixed."""
+    mass = "cp.sum(alpha + alpha_star)"
+    constraints = {
+        "nonnegative": "alpha >= 0",
+        "nonnegative_star": "alpha_star >= 0",
+        "box": f"alpha <= {terms.cap}",
+        "box_star": f"alpha_star <= {terms.cap}",
+        "balance": "cp.sum(beta) == 0",
+    }
+    if has_nu:
+        constraints["nu"] = f"{mass} == C * nu * {terms.size}"
+    cost = "" if has_nu else f" - epsilon * {mass}"
+    return Statement(
+        [
+            *variables(alpha="n", alpha_star="n"),
+            "beta = alpha - alpha_star",
+            terms.w_squared("beta"),
+        ],
+        f"cp.Maximize(y @ beta - w_squared / 2{cost})",
+        constraints,
     )
 
 
@@ -123,10 +122,12 @@ class RegressionData(SVMData):
     def parameters(self) -> dict[str, float]:
         return {"C": self.C} | ({"epsilon": self.epsilon} if self.nu is None else {"nu": self.nu})
 
-    def statement(self, scaled: Scaled, primal: bool) -> Statement:
+    def statement(self, terms: Terms, primal: bool) -> Statement:
+        return (tube_primal if primal else tube_dual)(terms, self.nu is not None)
+
+    def own_data(self, scaled: Scaled) -> dict[str, Any]:
         y = (self.target - scaled.baseline) / scaled.height
-        numbers = y, scaled.C, self.epsilon / scaled.height, self.nu
-        return tube_primal(scaled.X, *numbers) if primal else tube_dual(scaled.w_squared, *numbers)
+        return {"y": y, "epsilon": self.epsilon / scaled.height, "nu": self.nu}
 
     def formulas(self, symbols: Symbols, primal: bool) -> list[str]:
         has_nu = self.nu is not None
