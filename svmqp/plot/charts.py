@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 
 from svmqp.core.arrays import as_floats
 from svmqp.errors import InputError
+from svmqp.kernels import KernelLike
 from svmqp.plot import style
-from svmqp.plot.svm import data_of
-from svmqp.svm.solution import SVMSolution
+from svmqp.plot.svm import Drawn, as_solution, data_of
 
 _MOST_MARKED = 30  # points on a line; more would hide it
 
@@ -49,21 +49,30 @@ def lines(table: Any, x: str, y: str, log: str = "", ax: Axes | None = None) -> 
     return style.finish(ax, x, y)
 
 
-def losses(solution: SVMSolution | None = None, ax: Axes | None = None) -> Axes:
+def losses(
+    solution: Drawn | None = None,
+    ax: Axes | None = None,
+    *,
+    X: Any = None,
+    y: Any = None,
+    kernel: KernelLike | None = None,
+) -> Axes:
     """The error count, hinge ``max(0, 1 - m)`` and logistic ``log2(1 + e^-m)`` at ``m = y f(x)``.
 
-    Given a solution, each sample is marked at its own ``m``, at the height of its slack.
+    Given a solution, each sample is marked at its own ``m``, at the height of its slack. The other
+    arguments are those of ``boundary``.
     """
     ax = style.panel(ax)
-    margins = np.zeros(0)
+    margins = slack = np.zeros(0)
     if solution is not None:
+        solution = as_solution(solution, X, y, kernel)
         data_of(solution, two_classes=True)
-        margins = solution._values.margins
+        margins, slack = solution._values.margins, solution.slack
     low, high = margins.min(initial=-2.0) - 0.2, margins.max(initial=3.0) + 0.2
     m = np.union1d(np.linspace(low, high, 200), [0.0, 1.0])
     ax.plot([low, 0, 0, high], [1, 1, 0, 0], color=style.GREY, ls=":", lw=2, label="error")
     ax.plot(m, np.maximum(0, 1 - m), color=style.GREEN, lw=2, label="hinge")
     ax.plot(m, np.logaddexp2(0, -m / np.log(2)), color=style.PINK, ls="--", lw=2, label="logistic")
     if solution is not None:
-        ax.plot(margins, solution.slack, "o", ms=4, color=style.INK, mfc="none", label="slacks")
+        ax.plot(margins, slack, "o", ms=4, color=style.INK, mfc="none", label="slacks")
     return style.finish(ax, r"$m = y\,f(x)$", "loss", columns=4)

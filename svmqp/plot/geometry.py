@@ -14,13 +14,12 @@ from scipy.spatial import ConvexHull, QhullError
 
 from svmqp.core.arrays import Array, dense
 from svmqp.errors import InputError, NotSeparableError
-from svmqp.kernels import Linear
+from svmqp.kernels import KernelLike, Linear
 from svmqp.plot import style
 from svmqp.plot.polygon import HalfPlanes, chord
-from svmqp.plot.svm import circle, data_of, samples
+from svmqp.plot.svm import Drawn, as_solution, circle, data_of, samples
 from svmqp.svm.data import Data
 from svmqp.svm.models import HardMarginPrimal
-from svmqp.svm.solution import SVMSolution
 
 _GRID = 121  # points a side at which a decision function is traced
 _RIVALS = (style.INK, style.GREEN, style.PINK, style.AMBER, style.SKY)  # not the classes' colours
@@ -76,12 +75,21 @@ def hulls(X: Any, y: Any, ax: Axes | None = None) -> Axes:
     return style.finish(ax, ax.get_xlabel(), ax.get_ylabel(), title, columns=2)
 
 
-def lifting(solution: SVMSolution, ax: Axes | None = None) -> Axes:
+def lifting(
+    solution: Drawn,
+    ax: Axes | None = None,
+    *,
+    X: Any = None,
+    y: Any = None,
+    kernel: KernelLike | None = None,
+) -> Axes:
     """The samples in a feature space of three dimensions, and the flat boundary between them.
 
     The kernel must have three explicit features, as ``(x.z)^2`` has in the plane. A given ``ax``
-    is replaced by a three-dimensional Axes in the same place, which is returned.
+    is replaced by a three-dimensional Axes in the same place, which is returned. The other
+    arguments are those of ``boundary``.
     """
+    solution = as_solution(solution, X, y, kernel)
     data_of(solution, two_classes=True)
     model, w = solution.model, solution.w
     if w is None or w.size != 3 or not w.any():

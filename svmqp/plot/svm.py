@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
+import cvxpy as cp
 import numpy as np
 from contourpy import contour_generator
 from matplotlib.axes import Axes
@@ -12,10 +13,14 @@ from matplotlib.collections import LineCollection
 
 from svmqp.core.arrays import Array, dense
 from svmqp.errors import InputError
-from svmqp.kernels import Linear, Precomputed
+from svmqp.frontend.solution import Solution
+from svmqp.kernels import KernelLike, Linear, Precomputed
 from svmqp.plot import style
 from svmqp.svm.data import Data, SVMData
+from svmqp.svm.handwritten import read_svm
 from svmqp.svm.solution import SVMSolution
+
+Drawn: TypeAlias = SVMSolution | Solution | cp.Problem
 
 _GRID = 121  # points a side at which a decision function is traced
 _TINT = 0.08
@@ -37,13 +42,25 @@ def samples(X: Any, y: Any, ax: Axes | None = None) -> Axes:
     return style.finish(ax, *axis_names(data))
 
 
-def boundary(solution: SVMSolution, ax: Axes | None = None) -> Axes:
+def boundary(
+    solution: Drawn,
+    ax: Axes | None = None,
+    *,
+    X: Any = None,
+    y: Any = None,
+    kernel: KernelLike | None = None,
+) -> Axes:
     """The boundary ``f = 0``, the margins ``f = ±1``, the support vectors and their slacks.
 
     With two features, a slack is drawn from the sample to the nearest point of its own margin.
     With one, ``f`` is drawn against ``x``, and a slack is the height from ``f(x_i)`` to its margin.
     With nu the margins are at ``±rho``, and one class has its margin on the boundary.
+
+    ``solution`` may also be a primal or a dual that you have written in cvxpy: the problem, or
+    what ``svmqp.solve`` or ``svmqp.kkt`` gave for it. Then pass its samples ``X``, its labels ``y``
+    and any ``kernel``.
     """
+    solution = as_solution(solution, X, y, kernel)
     if (data := data_of(solution)).target is not None:
         raise InputError("A regression has no boundary; try plot.tube.")
     points = _drawable(data)
@@ -65,12 +82,21 @@ def boundary(solution: SVMSolution, ax: Axes | None = None) -> Axes:
     return style.finish(ax, *names, title(solution, size))
 
 
-def multipliers(solution: SVMSolution, ax: Axes | None = None) -> Axes:
+def multipliers(
+    solution: Drawn,
+    ax: Axes | None = None,
+    *,
+    X: Any = None,
+    y: Any = None,
+    kernel: KernelLike | None = None,
+) -> Axes:
     """``alpha_i`` against ``y_i f(x_i)``. The KKT conditions put every sample on one staircase.
 
     With sample weights, the height is ``alpha_i`` over the weight, so that one staircase serves.
-    A regression shows ``alpha_i - alpha_i*`` against the error ``y_i - f(x_i)``.
+    A regression shows ``alpha_i - alpha_i*`` against the error ``y_i - f(x_i)``. The other
+    arguments are those of ``boundary``.
     """
+    solution = as_solution(solution, X, y, kernel)
     data, ax = data_of(solution), style.panel(ax)
     weight = np.ones(data.samples) if data.weight is None or data.hard else data.weight
     margins, step = solution._values.margins[: data.samples], _margin(solution)
@@ -96,6 +122,18 @@ def multipliers(solution: SVMSolution, ax: Axes | None = None) -> Axes:
     ax.set_xlim(left, right)
     height = names[1] + (" / weight" if (weight != 1).any() else "")
     return style.finish(ax, names[0], height, "Complementary slackness")
+
+
+def as_solution(solution: Any, X: Any, y: Any, kernel: KernelLike | None) -> SVMSolution:
+    """An SVM's solution as it is, or that of an SVM written in cvxpy."""
+    if not isinstance(solution, cp.Problem | Solution):
+        data_of(solution)
+        if not (X is None and y is None and kernel is None):
+            raise InputError("X, y and kernel are for a cvxpy problem; this solution has its own.")
+        return solution
+    if X is None or y is None:
+        raise InputError("To draw an SVM written in cvxpy, also pass its data as X= and y=.")
+    return read_svm(solution, X, y, Linear() if kernel is None else kernel)
 
 
 def data_of(solution: Any, two_classes: bool = False) -> SVMData:

@@ -1,0 +1,132 @@
+"""An SVM that a user has stated in cvxpy, read as an ``SVMSolution`` of the user's own numbers.
+
+The parts are found from the problem's coefficients, so no name or way of typing is prescribed,
+and a problem that is not an SVM of the given samples is refused.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from svmqp.boxqp.check import certify
+from svmqp.boxqp.space import Space
+from svmqp.core.arrays import Array, Indices, dense, frozen
+from svmqp.errors import InputError
+from svmqp.frontend.entry import solve
+from svmqp.frontend.solution import Solution
+from svmqp.kernels import KernelLike
+from svmqp.svm.candidates import candidate_of
+from svmqp.svm.data import Data
+from svmqp.svm.models import KernelDual
+from svmqp.svm.solution import SVMSolution
+
+_SAME = 1e-9  # of the largest coefficient
+
+
+class _Parts(NamedTuple):
+    """``cost`` (n,) is that of a unit of each sample's slack. A dual has no ``w`` or ``b``."""
+
+    alpha: Array
+    cost: Array
+    bias: bool
+    w: Array | None = None
+    b: float | None = None
+
+
+def read_svm(written: cp.Problem | Solution, X: Any, y: Any, kernel: KernelLike) -> SVMSolution:
+    """A primal or a dual on samples ``X`` with labels ``y``. A problem is solved first."""
+    solution = solve(written) if isinstance(written, cp.Problem) else written
+    data = Data.of(X, y, kernel, 1.0, True)
+    model = solution._model
+    columns = [np.arange(b.start, b.start + b.size) for b in model.columns if b.source is not None]
+    columns = [at for at in columns if at[0] < model.own_shape[1]]
+    parts = _primal(solution, data, columns) or _dual(solution, data, columns)
+    if parts is None:
+        raise InputError(
+            "This problem is not an SVM of these samples. A primal needs a vector variable w, and "
+            "y_i (w.x_i + b) >= 1 or >= 1 - xi_i for every sample. A dual needs one variable, with "
+            "an entry for each sample. Check X and y, whose larger label is the class +1."
+        )
+    C, tol = float(parts.cost.max()), solution.certificate.tol
+    if not (parts.cost > 0).all() or np.isfinite(parts.cost).any() != np.isfinite(C):
+        raise InputError("Either no sample may have slack, or each at a fixed cost C a unit.")
+    weight = None if (parts.cost == C).all() else frozen(parts.cost / C)
+    data = replace(data, C=C, weight=weight, total=0.0 if parts.bias else None)
+    # A solver's own point has no exact zeros.
+    alpha = np.where(parts.alpha > tol * parts.alpha.max(), parts.alpha, 0.0)
+    answer = certify(data, candidate_of(data, parts.w, parts.b, alpha=alpha), tol)
+    return SVMSolution._of(KernelDual._of(data), answer, solution.solver or "hand", solution._log)
+
+
+def _primal(solution: Solution, data: Data, columns: list[Indices]) -> _Parts | None:
+    """Try each variable of the right size as ``w``, and each scalar as ``b`` or as ``-b``."""
+    space = Space(data)
+    if not space.explicit:
+        return None
+    signed = data.y[:, None] * dense(space.features)
+    for w in (at for at in columns if at.size == signed.shape[1]):
+        scalars = [at for at in columns if at.size == 1 and at is not w]
+        for b, sign in [*((at, sign) for at in scalars for sign in (1, -1)), (w[:0], 0)]:
+            wanted = np.column_stack([signed, sign * data.y]) if sign else signed
+            if found := _margins(solution, np.concatenate([w, b]), wanted):
+                x = solution._x
+                return _Parts(*found, bool(sign), x[w], sign * float(x[b].sum()))
+    return None
+
+
+def _margins(solution: Solution, at: Indices, wanted: Array) -> tuple[Array, Array] | None:
+    """Each sample's multiplier and cost of slack, if each has a row ``wanted_i . x[at] >= 1``.
+
+    The row may have any scale, and one more variable, which is its slack.
+    """
+    program = solution._program
+    is_lower = np.isfinite(program.row_lower)
+    limit = np.where(is_lower, program.row_lower, program.row_upper)
+    rows = np.flatnonzero((is_lower != np.isfinite(program.row_upper)) & ((limit > 0) == is_lower))
+    rows = rows[limit[rows] != 0]
+    A = sparse.csr_array(program.A[rows] / limit[rows, None])
+    tree = KDTree(wanted)
+    distance, nearest = tree.query(A[:, at].toarray(), p=np.inf)
+    matched = distance <= _SAME * np.abs(wanted).max()
+    # Equal samples have the same nearest one, and share its rows.
+    twin, owner, size = tree.query(wanted, p=np.inf)[1], nearest[matched], len(wanted)
+    if not np.isin(twin, owner).all():
+        return None
+    others = np.setdiff1d(np.arange(program.c.size), at)
+    slacks = A[matched][:, others].tocoo()
+    if not np.unique(slacks.row).size == np.unique(slacks.col).size == slacks.nnz:
+        return None
+    cost = np.full(owner.size, np.inf)
+    cost[slacks.row] = np.abs(program.c[others[slacks.col]] / slacks.data)
+    alpha = np.abs(solution._point.y * np.nan_to_num(limit))[rows[matched]]
+    copies = np.bincount(twin, minlength=size)[twin]
+    alpha, cost = (np.bincount(owner, values, size)[twin] / copies for values in (alpha, cost))
+    return alpha, cost
+
+
+def _dual(solution: Solution, data: Data, columns: list[Indices]) -> _Parts | None:
+    if [at.size for at in columns] != [data.samples]:
+        return None
+    program, alpha = solution._program, solution._x[: data.samples]
+    beta = alpha * data.y
+    value = alpha.sum() - beta @ data.kernel(data.X, data.X) @ beta / 2
+    if abs(abs(solution.objective) - abs(value)) > 1e-6 * np.abs(alpha).sum():
+        raise InputError(
+            f"This problem's objective is {solution.objective:.6g}, but the SVM's dual with the "
+            f"kernel {data.kernel!r} has {value:.6g} at the same alpha. Pass the kernel that the "
+            "problem uses as kernel=, and check the objective's signs and its factor of 1/2."
+        )
+    own = slice(solution._own_shape[0])
+    A, low, high = program.A[own], program.row_lower[own], program.row_upper[own]
+    cost = program.upper[: data.samples].copy()
+    bounds = np.flatnonzero(np.diff(A.indptr) == 1)
+    entries = A[bounds].tocoo()
+    limits = np.where(entries.data > 0, high[bounds], low[bounds]) / entries.data
+    np.minimum.at(cost, entries.col, limits)
+    return _Parts(alpha, cost, bool((low == high).any()))
