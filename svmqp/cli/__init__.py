@@ -30,6 +30,7 @@ app = App(
     result_action="return_value",
 )
 app.command("svmqp.cli.demo:demo", name="demo", help="Solve the worked examples from both sides.")
+app.command("svmqp.cli.course:course", name="course", help="Write out the course's notebooks.")
 app.command("svmqp.cli.lp:lp", name="lp", help="Solve an LP file and report its shadow prices.")
 app.command("svmqp.cli.fit:fit", name="fit", help="Train a certified SVM on a data file.")
 app.command("svmqp.cli.predict:predict", name="predict", help="Apply a model to a data file.")

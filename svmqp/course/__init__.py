@@ -1,1 +1,5 @@
-"""The course: its notebooks, and the editions that are written from them."""
+"""The course. Its notebooks' checks call these two functions."""
+
+from svmqp.course.checks import answered, check
+
+__all__ = ["answered", "check"]
