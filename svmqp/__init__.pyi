@@ -36,6 +36,8 @@ from .learn.svr import SVR as SVR
 from .learn.svr import NuSVR as NuSVR
 from .lp.model import LinearProgram as LinearProgram
 from .lp.solution import LPSolution as LPSolution
+from .marking.entry import mark as mark
+from .marking.result import Marking as Marking
 from .proof.writing import write_proof as write_proof
 from .qp.sensitivity.curves import ValueCurve as ValueCurve
 from .qp.sensitivity.report import Sensitivity as Sensitivity

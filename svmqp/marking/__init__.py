@@ -1,0 +1,1 @@
+"""Marking rounded answers against the set of all optima."""

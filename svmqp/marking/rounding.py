@@ -1,0 +1,68 @@
+"""Answers that are wrong only in how they were rounded."""
+
+from __future__ import annotations
+
+from flint import fmpq
+
+from svmqp.exact.numbers import ZERO
+from svmqp.marking.optima import Assertion, Optima
+from svmqp.marking.result import Mistake
+
+_HALF = fmpq(1, 2)
+_INACCURATE = 100  # times the tolerance, within which a computed number is called inaccurate
+_MOST_RETRIED = 6
+
+
+def near_misses(optima: Optima, assertions: list[Assertion]) -> list[Mistake]:
+    """If a slip in the last digit of some numbers explains the answers, a mistake for each."""
+    wider = list(map(_widened, assertions))
+    if (point := optima.find(wider)) is None:
+        return []
+    # Of several optima, another may round to more of the numbers.
+    wider = [own if own.holds(point) else wide for own, wide in zip(assertions, wider, strict=True)]
+    missed = [k for k, assertion in enumerate(assertions) if not assertion.holds(point)]
+    for k in missed[:_MOST_RETRIED] if len(missed) > 1 else []:
+        trial = [*wider[:k], assertions[k], *wider[k + 1 :]]
+        if (found := optima.find(trial)) is not None:
+            wider, point = trial, found
+    return [
+        Mistake(
+            "rounding",
+            assertion.quantity.place,
+            None,
+            _advice(assertion, assertion.quantity.at(point)),
+        )
+        for assertion in assertions
+        if not assertion.holds(point)
+    ]
+
+
+def _widened(assertion: Assertion) -> Assertion:
+    numeral = assertion.numeral
+    if numeral is None or numeral.value is None or assertion.high is None:
+        return assertion
+    radius = assertion.high - numeral.value
+    if numeral.kind == "computed":
+        radius *= _INACCURATE
+    elif numeral.kind == "whole":
+        radius = max(3 * radius, _HALF) if numeral.value else 3 * radius
+    elif numeral.kind == "decimal":
+        radius *= 3
+    return assertion._replace(low=numeral.value - radius, high=numeral.value + radius)
+
+
+def _advice(assertion: Assertion, true: fmpq) -> str:
+    numeral = assertion.numeral
+    assert numeral is not None
+    written = numeral.value or ZERO
+    said = f"{assertion.quantity.name} is {numeral.text}, which"
+    if numeral.kind == "computed":
+        return (
+            f"{said} is close, but right to fewer than 5 digits. Solve more accurately, or round "
+            "it to the digits that you trust."
+        )
+    if numeral.kind == "whole" and (numeral.places or 0) > 0:
+        return f"{said} is read as {numeral.text}.{'0' * (numeral.places or 0)}. Give more digits."
+    if abs(true - written) < 2 * numeral.radius and abs(true) > abs(written):
+        return f"{said} looks truncated. Round its last digit to the nearest."
+    return f"{said} is off by one in its last digit. Carry more digits, and round at the end."
