@@ -36,6 +36,13 @@ def dense(matrix: Matrix) -> Array:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
+def squared_lengths(matrix: Matrix) -> Array:
+    """The sum of squares of each row."""
+    if isinstance(matrix, np.ndarray):
+        return np.einsum("ij,ij->i", matrix, matrix)
+    return (matrix * matrix).sum(axis=1)
+
+
 def scattered(values: Array, rows: Indices, n: int) -> Array:
     """A vector (n,) with these values in these rows, and 0 elsewhere."""
     full = np.zeros(n)
