@@ -67,7 +67,7 @@ class Duality:
         self.lagrangian = Brackets([*primal.objective.products, *penalties])
         self.L = sympy.expand(self.lagrangian.value)
         self.gradient = _gradient(self.L, primal.variables)
-        self.solved = {v: _root(g, v) for v, g in self.gradient.items() if g.has(v)}
+        self.solved = {v: root(g, v) for v, g in self.gradient.items() if g.has(v)}
         self.slopes = {v: g for v, g in self.gradient.items() if v not in self.solved}
         self._within = {v: slope.free_symbols for v, slope in self.slopes.items()}
         rest = self.L.xreplace(self.solved | dict.fromkeys(self.slopes, sympy.S.Zero))
@@ -118,7 +118,7 @@ class Duality:
         return Step("Stationarity", explanation, lines, relations=tuple(relations))
 
     def _substitution(self) -> Step:
-        result = self._by_degree()
+        result = self.dual_objective()
         gathered = Brackets([*result.products, *self.slopes.items()])
         lines = [Line(_L, self.notation.terms(gathered))]
         if any(self.slopes.values()):
@@ -130,13 +130,14 @@ class Duality:
 
     def _dual(self) -> Step:
         constraints = self.primal.constraints
-        relations = [self._dual_constraint(v, slope) for v, slope in self.slopes.items()]
+        relations = [self.dual_constraint(variable) for variable in self.slopes]
         relations += [_sign_of(c) for c in constraints if c.sign and not c.surplus]
         explanation = "Stationarity and the multipliers' signs are the constraints."
-        return self._problem("Dual", explanation, self._by_degree(), relations)
+        return self._problem("Dual", explanation, self.dual_objective(), relations)
 
-    def _dual_constraint(self, variable: Symbol, slope: Expr) -> Relation:
+    def dual_constraint(self, variable: Symbol) -> Relation:
         """``slope = 0`` with the multipliers on the left; dropping a surplus leaves a sign."""
+        slope = self.slopes[variable]
         present = [c for c in self.primal.constraints if c.multiplier in self._within[variable]]
         surplus = [c.multiplier for c in present if c.surplus]
         rest = slope.xreplace(dict.fromkeys(surplus, sympy.S.Zero))
@@ -156,7 +157,7 @@ class Duality:
             pieces = relation.pieces(self.notation)
             if c.surplus:
                 slope = next(self.slopes[v] for v in self.slopes if c.multiplier in self._within[v])
-                relation = Relation(Brackets([(c.slack.value, _root(slope, c.multiplier))]), "=", 0)
+                relation = Relation(Brackets([(c.slack.value, root(slope, c.multiplier))]), "=", 0)
                 first, *rest = relation.pieces(self.notation)
                 pieces += [Words(",  so ", r",\quad\text{so}\quad ").then(first), *rest]
             lines.append(Line(NOTHING, pieces, relation.note))
@@ -164,7 +165,7 @@ class Duality:
         explanation = "An inequality holds with equality, or its multiplier is zero."
         return Step("Complementary slackness", explanation, lines, relations=tuple(values))
 
-    def _by_degree(self) -> Brackets:
+    def dual_objective(self) -> Brackets:
         """The dual objective: its linear part, less half a bracket of its quadratic part."""
         linear = sympy.expand(self.L.xreplace(dict.fromkeys(self.gradient, sympy.S.Zero)))
         return Brackets([(1, linear), (-sympy.S.Half, 2 * (linear - self.objective))])
@@ -195,7 +196,7 @@ def _gradient(total: Expr, variables: Sequence[Symbol]) -> dict[Symbol, Expr]:
     return {variable: sympy.Add(*terms) for variable, terms in parts.items()}
 
 
-def _root(linear: Expr, variable: Symbol) -> Any:
+def root(linear: Expr, variable: Symbol) -> Any:
     """The value of ``variable`` at which an expression that is linear in it is zero."""
     return sympy.expand(variable - linear / linear.diff(variable))
 

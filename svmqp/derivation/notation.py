@@ -119,14 +119,16 @@ class Notation:
         return negative, Words("", "") if factor == -1 else words.then(_TIMES)
 
     def _sum(self, expression: Any) -> list[tuple[bool, Words]]:
-        """In the order of ``_place``, but ``b - a x`` rather than ``-a x + b``."""
+        return list(map(self._term, self.ordered(expression)))
+
+    def ordered(self, expression: Any) -> list[Expr]:
+        """A sum's terms in the order of ``_place``, but ``b - a x`` rather than ``-a x + b``."""
         terms = [term for term in sympy.Add.make_args(sympy.expand(expression)) if term != 0]
         terms.sort(key=self._place)
-        signed = list(map(self._term, terms))
         lower_degree = terms and self._place(terms[-1])[0] > self._place(terms[0])[0]
-        if lower_degree and signed[0][0] and not signed[-1][0]:
-            signed.insert(0, signed.pop())
-        return signed
+        if lower_degree and terms[0].as_coeff_Mul()[0] < 0 < terms[-1].as_coeff_Mul()[0]:
+            terms.insert(0, terms.pop())
+        return terms
 
     def _place(self, term: Expr) -> tuple[Any, ...]:
         """Higher degrees first, then as in a dictionary, and constants last."""

@@ -33,8 +33,17 @@ def solved_steps(svm: SymbolicSVM, duality: Duality) -> dict[str, Step | str]:
     exact = _optimum(svm)
     if isinstance(exact, str):
         return {"linear_system": exact, "decision_function": _decision_function(svm, {})}
+    return {**steps_at(svm, duality, exact)}
+
+
+def optimal_values(svm: SymbolicSVM, exact: ExactSVMSolution) -> dict[Any, Any]:
+    """The value of each alpha, and of the primal's free variables."""
     values = {alpha: exact_number(exact._values.alpha[k]) for k, alpha in svm.alpha.items()}
-    values |= {symbol: exact_number(exact.value(symbol.name)) for symbol in svm.unknowns}
+    return values | {symbol: exact_number(exact.value(symbol.name)) for symbol in svm.unknowns}
+
+
+def steps_at(svm: SymbolicSVM, duality: Duality, exact: ExactSVMSolution) -> dict[str, Step]:
+    values = optimal_values(svm, exact)
     return {
         "linear_system": _linear_system(svm, duality, exact, values),
         "decision_function": _decision_function(svm, values),

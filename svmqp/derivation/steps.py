@@ -11,7 +11,7 @@ from typing import Any
 import cvxpy as cp
 import sympy
 
-from svmqp.core.formulas import NOTHING, Line, Words, as_latex, as_text
+from svmqp.core.formulas import NOTHING, Line, Words, as_latex, as_text, prose
 from svmqp.core.typeset import latex_text, listing
 from svmqp.derivation.notation import Notation, value_of
 from svmqp.errors import InputError
@@ -20,6 +20,8 @@ _RELATIONS = {
     "=": (sympy.Eq, "="),
     "<=": (sympy.Le, r"\le"),
     ">=": (sympy.Ge, r"\ge"),
+    "<": (sympy.Lt, "<"),
+    ">": (sympy.Gt, ">"),
 }
 
 
@@ -53,6 +55,11 @@ class Relation:
 def listed(items: Sequence[Words]) -> list[Words]:
     """The pieces of a line that lists ``items``, with commas."""
     return [*(item.then(Words(",  ", r",\quad ")) for item in items[:-1]), *items[-1:]]
+
+
+def under(head: str, rows: Iterable[tuple[list[Words], Words]]) -> list[Line]:
+    """A line for each row of pieces and its note, with ``head`` before the first."""
+    return [Line(NOTHING if k else prose(head), *row) for k, row in enumerate(rows)]
 
 
 def origin(name: Words) -> Words:
@@ -139,10 +146,7 @@ class Derivation:
 
     def latex(self) -> str:
         """All the steps as the body of a LaTeX document, which needs only the package amsmath."""
-        return "\n\n".join(
-            f"\\paragraph{{{step.title}.}} {_running(step.explanation)}\n\\[\n{step.latex()}\n\\]"
-            for step in self
-        )
+        return paragraphs(self)
 
     def _optional_step(self, name: str) -> Step:
         absent = "An LP's derivation ends with complementary slackness."
@@ -165,6 +169,14 @@ class Derivation:
 
     def _repr_latex_(self) -> str:
         return _formula(self)
+
+
+def paragraphs(steps: Iterable[Step]) -> str:
+    """The steps under their headings, for the body of a LaTeX document."""
+    return "\n\n".join(
+        f"\\paragraph{{{step.title}.}} {_running(step.explanation)}\n\\[\n{step.latex()}\n\\]"
+        for step in steps
+    )
 
 
 def _running(text: str) -> str:

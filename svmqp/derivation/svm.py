@@ -33,7 +33,7 @@ class SymbolicSVM:
     ``alpha`` and ``xi`` go by the box QP's variables, of which a regression has two a sample.
     """
 
-    def __init__(self, model: SVMModel, symbolic: Symbolic) -> None:
+    def __init__(self, model: SVMModel, symbolic: Symbolic, by_features: bool = True) -> None:
         self.model, self.data, self.notation = model, model._data, Notation()
         data, notation = self.data, self.notation
         if data.samples > MOST_SAMPLES:
@@ -48,7 +48,7 @@ class SymbolicSVM:
             raise InputError("symbolic['X'] must be True or False: samples have their own letters.")
         self.rows, self.y = data.counted.tolist(), self.letters.of("y", model.y)
         self.given = {name: self.letters.of(name, v).item() for name, v in data.parameters.items()}
-        D = data.kernel.dimension(data.X.shape[1])
+        D = data.kernel.dimension(data.X.shape[1]) if by_features else None
         self.explicit = D is not None and D <= MOST_FEATURES and "X" not in self.letters
         if D is not None and self.explicit:
             self.w = notation.variables("w", D)
@@ -175,10 +175,10 @@ class SymbolicSVM:
         for term in sympy.Add.make_args(expression):
             rest, vectors = term.as_independent(*sample, as_Add=False)
             pair = sorted(sample[v] for v in vectors.free_symbols)
-            terms.append(rest * self._gram(pair[0], pair[-1]) if pair else term)
+            terms.append(rest * self.gram(pair[0], pair[-1]) if pair else term)
         return sympy.Add(*terms)
 
-    def _gram(self, i: int, j: int) -> Any:
+    def gram(self, i: int, j: int) -> Any:
         if "X" in self.letters:
             return self.notation.coefficient("K", i + 1, j + 1)
         if isinstance(self.data.kernel, Precomputed):

@@ -15,9 +15,9 @@ from svmqp.derivation.convex.building import Builder
 from svmqp.derivation.convex.conjugates import RULES, WeightedAtom
 from svmqp.derivation.convex.duality import DualFunction
 from svmqp.derivation.convex.printing import COMMA, joined, numbers, terms, words
-from svmqp.derivation.convex.showing import Row, listed, paragraph, subgradient
+from svmqp.derivation.convex.showing import Row, paragraph, subgradient
 from svmqp.derivation.convex.statement import StatedProblem
-from svmqp.derivation.steps import Step
+from svmqp.derivation.steps import Step, under
 from svmqp.errors import SvmqpError
 from svmqp.frontend.entry import solve
 from svmqp.frontend.solution import Solution
@@ -72,11 +72,11 @@ class KKTConditions:
             if c.sign(y)
         )
         return [
-            *listed("at", ((self._evaluated(x.formula), NOTHING) for x in primal.variables)),
-            *listed("primal feasibility", self._feasibility()),
-            *listed("multipliers", self._multipliers()),
-            *listed("stationarity", self._stationarity()),
-            *listed("complementarity", products),
+            *under("at", ((self._evaluated(x.formula), NOTHING) for x in primal.variables)),
+            *under("primal feasibility", self._feasibility()),
+            *under("multipliers", self._multipliers()),
+            *under("stationarity", self._stationarity()),
+            *under("complementarity", products),
         ]
 
     def _numbers(self, e: Formula) -> Words:
@@ -130,8 +130,8 @@ def reported(statement: StatedProblem, solution: Solution) -> list[Line]:
     sources = (c for c in statement.constraints if c.source is not None)
     constraints = {c.source: literal(c.label) for c in sources}
     return [
-        *listed("values", rows(solution.value, variables)),
-        *listed("slacks", rows(solution.slack, constraints)),
-        *listed("multipliers", rows(solution.multiplier, constraints)),
-        *listed("stationarity", rows(solution.stationarity, variables)),
+        *under("values", rows(solution.value, variables)),
+        *under("slacks", rows(solution.slack, constraints)),
+        *under("multipliers", rows(solution.multiplier, constraints)),
+        *under("stationarity", rows(solution.stationarity, variables)),
     ]

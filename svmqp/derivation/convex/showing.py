@@ -15,7 +15,7 @@ from svmqp.derivation.convex.printing import COMMA, joined, relation, terms, wor
 from svmqp.derivation.convex.restating import Restatement
 from svmqp.derivation.convex.simplifying import DerivedDual
 from svmqp.derivation.convex.statement import NamedCondition, StatedProblem
-from svmqp.derivation.steps import Step, equals, origin
+from svmqp.derivation.steps import Step, equals, origin, under
 
 Multipliers = Mapping[NamedCondition, Formula]
 Row = tuple[list[Words], Words]  # the pieces of a line, and its note
@@ -32,11 +32,6 @@ _ELIMINATED = {
 def paragraph(text: str, head: Words = NOTHING) -> list[Line]:
     rows = textwrap.wrap(text, WIDTH)
     return [Line(NOTHING if k else head, [literal(row)]) for k, row in enumerate(rows)]
-
-
-def listed(head: str, rows: Iterable[Row]) -> list[Line]:
-    """A line for each row of pieces and its note, with ``head`` before the first."""
-    return [Line(NOTHING if k else prose(head), *row) for k, row in enumerate(rows)]
 
 
 def subgradient(infimum: Infimum) -> list[Words]:
@@ -145,7 +140,7 @@ class Author:
             )
             for e in dual.eliminations
         )
-        lines += listed("with", gone)
+        lines += under("with", gone)
         if conditions := _in_a_row(assumed):
             lines.append(Line(prose("assuming"), conditions))
         explanation = "The best bound, over the multipliers for which the dual function is finite."
@@ -174,7 +169,7 @@ class Author:
         self._explained.update(new)
         colon = Words(": ", r"{:}\;\;")
         entries = (printing.name(name).then(self._meanings[name], colon) for name in new)
-        return listed("where", (([entry], NOTHING) for entry in entries))
+        return under("where", (([entry], NOTHING) for entry in entries))
 
 
 def _letters(e: Formula) -> Iterator[str]:
@@ -192,7 +187,7 @@ def _letters(e: Formula) -> Iterator[str]:
 
 def _problem(objective: Formula, maximize: bool, rows: Iterable[Row]) -> list[Line]:
     goal = Line(prose("maximize" if maximize else "minimize"), terms(objective))
-    return [goal, *listed("subject to", rows)]
+    return [goal, *under("subject to", rows)]
 
 
 def _intervals(rows: list[tuple[Condition, Words]]) -> Iterator[Row]:
