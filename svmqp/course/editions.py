@@ -65,7 +65,7 @@ def _student_cells(cells: list[Json]) -> Iterator[Json]:
         elif "check" in tags:
             code = _guarded(code, blanks)
         code = code.replace(_IMPORT, "from svmqp.course import answered, check")
-        unrun = {"outputs": [], "execution_count": None}
+        unrun: Json = {"outputs": [], "execution_count": None}
         yield cell | unrun | {"source": code.splitlines(keepends=True), "metadata": metadata}
 
 

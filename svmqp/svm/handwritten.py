@@ -29,7 +29,7 @@ from svmqp.svm.solution import SVMSolution
 _SAME = 1e-9  # of the largest coefficient
 
 
-class _Parts(NamedTuple):
+class _Reading(NamedTuple):
     """``cost`` (n,) is that of a unit of each sample's slack. A dual has no ``w`` or ``b``."""
 
     alpha: Array
@@ -64,7 +64,7 @@ def read_svm(written: cp.Problem | Solution, X: Any, y: Any, kernel: KernelLike)
     return SVMSolution._of(KernelDual._of(data), answer, solution.solver or "hand", solution._log)
 
 
-def _primal(solution: Solution, data: Data, columns: list[Indices]) -> _Parts | None:
+def _primal(solution: Solution, data: Data, columns: list[Indices]) -> _Reading | None:
     """Try each variable of the right size as ``w``, and each scalar as ``b`` or as ``-b``."""
     space = Space(data)
     if not space.explicit:
@@ -76,7 +76,7 @@ def _primal(solution: Solution, data: Data, columns: list[Indices]) -> _Parts | 
             wanted = np.column_stack([signed, sign * data.y]) if sign else signed
             if found := _margins(solution, np.concatenate([w, b]), wanted):
                 x = solution._x
-                return _Parts(*found, bool(sign), x[w], sign * float(x[b].sum()))
+                return _Reading(*found, bool(sign), x[w], sign * float(x[b].sum()))
     return None
 
 
@@ -110,7 +110,7 @@ def _margins(solution: Solution, at: Indices, wanted: Array) -> tuple[Array, Arr
     return alpha, cost
 
 
-def _dual(solution: Solution, data: Data, columns: list[Indices]) -> _Parts | None:
+def _dual(solution: Solution, data: Data, columns: list[Indices]) -> _Reading | None:
     if [at.size for at in columns] != [data.samples]:
         return None
     program, alpha = solution._program, solution._x[: data.samples]
@@ -129,4 +129,4 @@ def _dual(solution: Solution, data: Data, columns: list[Indices]) -> _Parts | No
     entries = A[bounds].tocoo()
     limits = np.where(entries.data > 0, high[bounds], low[bounds]) / entries.data
     np.minimum.at(cost, entries.col, limits)
-    return _Parts(alpha, cost, bool((low == high).any()))
+    return _Reading(alpha, cost, bool((low == high).any()))
