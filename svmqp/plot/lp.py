@@ -25,23 +25,30 @@ def feasible_region(subject: LPSolution | LinearProgram, ax: Axes | None = None)
     Given a solution, it also marks the optimum. Given a model, it solves nothing, and so it can
     show an LP that is infeasible or unbounded.
     """
-    solution = subject if isinstance(subject, LPSolution) else None
-    lp = subject.model if isinstance(subject, LPSolution) else subject
+    if isinstance(subject, LPSolution):
+        return _draw(subject.model, ax, subject.x.to_numpy(), subject.objective)
+    return _draw(subject, ax)
+
+
+def _draw(
+    lp: LinearProgram, ax: Axes | None, optimum: Array | None = None, objective: float = 0.0
+) -> Axes:
     _require_plane(lp, "This LP")
     ax, planes = style.panel(ax), HalfPlanes.of(lp)
-    optimum = None if solution is None else solution.x.to_numpy()
-    landmarks = planes.corners() if optimum is None else np.vstack([planes.corners(), optimum])
+    landmarks = planes.landmarks() if optimum is None else np.vstack([planes.landmarks(), optimum])
     low, high = window(landmarks if len(landmarks) else _axis_crossings(planes))
     region = planes.clip(low, high)
     if len(region):
-        ax.fill(*region.T, fc=(style.SKY, 0.25), ec=(style.SKY, 0.6), lw=2, label="feasible")
+        is_point = (np.ptp(region, axis=0) <= 1e-9 * (high - low)).all()
+        label = "feasible: one point" if is_point else "feasible"
+        ax.fill(*region.T, fc=(style.SKY, 0.25), ec=(style.SKY, 0.6), lw=2, label=label)
     _rows(ax, lp, planes, low, high)
     _levels(ax, lp, optimum, low, high)
     title = ("Maximise" if lp.maximize else "Minimise") if len(region) else "Infeasible"
-    if solution is not None and optimum is not None:
+    if optimum is not None:
         place = f"optimum ({optimum[0]:.4g}, {optimum[1]:.4g})"
         ax.plot(*optimum, "*", ms=15, color=style.INK, mec="white", label=place, zorder=5)
-        title = f"{'Maximum' if lp.maximize else 'Minimum'} {solution.objective:.6g}"
+        title = f"{'Maximum' if lp.maximize else 'Minimum'} {objective:.6g}"
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     x_name, y_name = map(style.literal, lp.columns)
     return style.finish(ax, x_name, y_name, title)
@@ -56,11 +63,19 @@ def primal_and_dual(solution: LPSolution, ax: Sequence[Axes] | None = None) -> l
     _require_plane(dual, "The dual")
     left, right = style.panels(ax, 2)
     feasible_region(solution, left)
-    feasible_region(dual.solve(), right)
+    if dual.columns == solution.model.rows:  # of several optima, the one that was reported
+        _draw(dual, right, solution.shadow_prices.to_numpy(), solution.objective)
+    else:
+        feasible_region(dual.solve(), right)
     left.set_title(f"Primal: {left.get_title().lower()}", fontsize="medium")
     right.set_title(f"Dual: {right.get_title().lower()}", fontsize="medium")
-    right.set(xlabel=f"price of {right.get_xlabel()}", ylabel=f"price of {right.get_ylabel()}")
+    label_prices(right)
     return [left, right]
+
+
+def label_prices(ax: Axes) -> None:
+    """Say that the axes of a dual's region are prices."""
+    ax.set(xlabel=f"price of {ax.get_xlabel()}", ylabel=f"price of {ax.get_ylabel()}")
 
 
 def _require_plane(lp: LinearProgram, subject: str) -> None:

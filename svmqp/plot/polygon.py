@@ -29,16 +29,20 @@ class HalfPlanes:
         finite, owner = np.isfinite(limits), np.tile(np.arange(len(A)), 2)
         return cls(np.vstack([A, -A])[finite], limits[finite], owner[finite])
 
-    def corners(self) -> Array:
-        """The region's vertices (k, 2); if it has none, every point where two lines cross."""
+    def landmarks(self) -> Array:
+        """The region's vertices (k, 2), which a view of it should hold.
+
+        If there are none, or just one, which sets no scale: every point where two lines cross.
+        """
         crossings = [
             np.linalg.solve(self.normals[pair], self.limits[pair])
             for pair in map(list, combinations(range(self.limits.size), 2))
             if np.linalg.matrix_rank(self.normals[pair]) == 2
         ]
         points = np.reshape(crossings, (-1, 2))
-        inside = (self._excess(points) <= 0).all(axis=1)
-        return points[inside] if inside.any() else points
+        vertices = points[(self._excess(points) <= 0).all(axis=1)]
+        has_extent = len(vertices) and not np.allclose(vertices, vertices[0], rtol=1e-9, atol=0)
+        return vertices if has_extent else points
 
     def clip(self, low: Array, high: Array) -> Array:
         """The corners (k, 2), in order, of the part of the region within a box."""

@@ -78,8 +78,11 @@ def boundary(
         segments = list(np.stack([points[slack], ends[slack]], axis=1))
         ax.add_collection(LineCollection(segments, colors=style.GREEN, lw=1.2, label="slack"))
     outliers = f"{np.count_nonzero(solution.slack)} outliers"
-    size = f"margin {solution.margin:.3g}" if isinstance(data, Data) else outliers
-    return style.finish(ax, *names, title(solution, size))
+    margin = f"margin {solution.margin:.3g}" if math.isfinite(solution.margin) else "w = 0"
+    size = margin if isinstance(data, Data) else outliers
+    return style.finish(
+        ax, *names, title(solution, size if solution.certificate.ok else "not certified")
+    )
 
 
 def multipliers(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import base64
 import io
+import uuid
 from abc import ABC, abstractmethod
 from functools import cached_property
 from html import escape
@@ -18,6 +18,7 @@ from matplotlib.transforms import Bbox
 from svmqp.core.certificate import Certificate
 from svmqp.errors import InputError, SvmqpError
 from svmqp.plot import style
+from svmqp.plot.explorers.still import still
 
 _DPI = 80
 
@@ -26,8 +27,10 @@ class Explorer(ABC):
     """Two panels and a report, redrawn whenever a setting changes.
 
     ``solution`` is the present answer, or None if ``error`` proves that there is none. Where
-    widgets do not run, the explorer displays as its ``figure`` does.
+    widgets do not run, as in a saved notebook, a still picture of ``figure`` stands in.
     """
+
+    _columns: int  # of controls
 
     def __init__(self, **settings: Any) -> None:
         self.settings = settings
@@ -42,6 +45,8 @@ class Explorer(ABC):
             ax.yaxis.set_label_coords(-0.1, 0.5)
         self._canvas = FigureCanvasAgg(self.figure)
         self._legends: dict[tuple[str, ...], Any] = {}
+        self._name = f"svmqp-{uuid.uuid4().hex[:8]}"  # a page may hold explorers of many kernels
+        self._stills: list[Any] = []
         self.update()
 
     def update(self, **changes: Any) -> None:
@@ -58,11 +63,14 @@ class Explorer(ABC):
         with rc_context({"axes.titley": 1.0}):
             self.report = self._draw()
         self._png = self._render()
-        if "_view" in vars(self):
+        if "controls" in vars(self):
             for name in changes.keys() & self.controls.keys():
                 self.controls[name].value = self.settings[name]
+        if "_view" in vars(self):
             _, image, report = self._view.children
             image.value, report.value = self._png, self.report
+        for shown in self._stills:  # so that a saved notebook has what was last on the screen
+            shown.update(self._still(self._png), raw=True)
 
     def _render(self) -> bytes:
         """The figure as a PNG. Text is slow to draw, so unchanged legends are copied."""
@@ -99,7 +107,10 @@ class Explorer(ABC):
 
     def _follow(self, name: str, value: Any) -> None:
         if value != self.settings[name]:
-            self.update(**{name: value})
+            try:
+                self.update(**{name: value})
+            finally:  # a value that was refused must not stay on the screen
+                self.controls[name].value = self.settings[name]
 
     @abstractmethod
     def _controls(self, widgets: Any) -> dict[str, Any]: ...
@@ -116,26 +127,44 @@ class Explorer(ABC):
     def _view(self) -> Any:
         import ipywidgets as widgets
 
-        grid = widgets.Layout(grid_template_columns="repeat(auto-fill, 280px)", max_width="900px")
+        columns = f"repeat({self._columns}, minmax(0, 1fr))"
+        grid = widgets.Layout(grid_template_columns=columns, max_width="864px")
         panel = widgets.GridBox(list(self.controls.values()), layout=grid)
         image = widgets.Image(value=self._png, layout={"max_width": "864px"})
-        return widgets.VBox([panel, image, widgets.HTML(self.report)])
+        report = widgets.HTML(self.report, layout={"max_width": "864px"})
+        return widgets.VBox([panel, image, report]).add_class(self._name)
+
+    def _still(self, png: bytes) -> dict[str, Any]:
+        settings = ", ".join(
+            f"{name} = {value if isinstance(value, str) else format(float(value), 'g')}"
+            for name, value in self.settings.items()
+        )
+        return still(png, settings, self.report, self._name)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        live = self._view._repr_mimebundle_() if find_spec("ipywidgets") else {}
-        still = base64.b64encode(self._encoded(compression=9)).decode()
-        return live | {"image/png": still, "text/plain": "Run this cell in Jupyter to explore."}
+        return self._still(self._encoded(compression=9))
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        if find_spec("ipywidgets"):
+            blank = {"text/html": "", "text/plain": ""}  # for front ends that have no widgets
+            display(self._view._repr_mimebundle_() | blank, raw=True)
+        self._stills.append(display(self._repr_mimebundle_(), raw=True, display_id=True))
 
 
 def verdict(certificate: Certificate) -> str:
-    """One line of HTML on the two objectives and their gap."""
+    """One line of HTML on the two objectives and their gap, and what the verdict takes on trust."""
+    gap = f"{certificate.relative_gap:.0e}" if certificate.relative_gap else "0"
     return (
         f"<b>{'Certified' if certificate.ok else 'NOT certified'}:</b> "
         f"primal {certificate.primal_objective:.8g}, dual {certificate.dual_objective:.8g}, "
-        f"relative gap {certificate.relative_gap:.0e}"
+        + escape(" ".join([f"relative gap {gap}.", *certificate.assumptions]))
     )
 
 
 def pairs(names: Any, values: Any) -> str:
     """``name = value, ...`` as HTML."""
-    return ", ".join(f"{escape(str(n))} = {v:.4g}" for n, v in zip(names, values, strict=True))
+    return ", ".join(
+        f"{escape(str(n))} = {v + 0.0:.4g}" for n, v in zip(names, values, strict=True)
+    )

@@ -10,13 +10,16 @@ import numpy as np
 
 from svmqp import examples
 from svmqp.core.arrays import as_vector, dense
+from svmqp.core.driver import Stop, drive
 from svmqp.core.options import Options
+from svmqp.core.typeset import listing
 from svmqp.errors import InputError, NotSeparableError
 from svmqp.kernels import Gaussian, Linear, Polynomial
 from svmqp.plot import style
 from svmqp.plot.explorers.base import Explorer, pairs, verdict
 from svmqp.plot.svm import boundary, circle, multipliers, samples
 from svmqp.svm import solving
+from svmqp.svm.failure import not_separable
 from svmqp.svm.models import KernelDual
 from svmqp.svm.solution import SVMSolution
 
@@ -40,6 +43,8 @@ def svm_explorer(X: Any = None, y: Any = None) -> SVMExplorer:
 
 class SVMExplorer(Explorer):
     """Its settings are ``kernel``, ``C``, ``gamma``, and the chosen ``point`` at ``x1``, ``x2``."""
+
+    _columns = 2
 
     def __init__(self, X: Any, y: Any) -> None:
         model = KernelDual(X, y)
@@ -70,24 +75,22 @@ class SVMExplorer(Explorer):
         return {"x1": float(self.X[point, 0]), "x2": float(self.X[point, 1])}
 
     def _controls(self, widgets: Any) -> dict[str, Any]:
-        def steps(name: str, *more: float) -> Any:
-            values = sorted({*_STEPS, *more, self.settings[name]})
-            return widgets.SelectionSlider(
-                options=[(f"{v:g}", v) for v in values], description=name
-            )
+        from svmqp.plot.explorers.slider import Slider, round_numbers
 
+        width = "60px"
+        look = {"style": {"description_width": width}}
         controls = {
-            "kernel": widgets.Dropdown(options=list(_KERNELS), description="kernel"),
-            "C": steps("C", math.inf),
-            "gamma": steps("gamma"),
-            "point": widgets.IntSlider(max=len(self.y) - 1, description="point"),
+            "kernel": widgets.Dropdown(options=list(_KERNELS), description="kernel", **look),
+            "point": widgets.IntSlider(max=len(self.y) - 1, description="point", **look),
         }
-        for name, column in zip(("x1", "x2"), self.X.T, strict=True):
-            span = np.ptp(column) or 1.0
-            low, high = column.min() - span / 2, column.max() + span / 2
-            controls[name] = widgets.FloatSlider(
-                min=low, max=high, step=span / 100, description=name
-            )
+        scales = {"C": [*_STEPS, math.inf], "gamma": _STEPS}
+        for (name, notches), feature, column in zip(
+            scales.items(), ("x1", "x2"), self.X.T, strict=True
+        ):
+            reach = (np.ptp(column) or abs(column[0]) or 1.0) / 2
+            places = round_numbers(column.min() - reach, column.max() + reach)
+            controls[name] = Slider(name, notches, width)
+            controls[feature] = Slider(feature, places, width)
         for side, label in zip(("negative", "positive"), self.classes, strict=True):
             button = controls[f"add {side}"] = widgets.Button(description=f"Add to class {label}")
             button.on_click(lambda _, label=label: self.add(label))
@@ -102,27 +105,52 @@ class SVMExplorer(Explorer):
             X, self.y, _KERNELS[settings["kernel"]](settings["gamma"]), settings["C"]
         )
         self.X = X
-        try:
-            # Not model.solve(), which would warn of what the report says anyway.
-            outcome = solving.solve(model._data, Options.of(time_limit=_SECONDS))
+        # Not model.solve(), whose warnings and errors are worded for a program.
+        data = model._data
+        self._outcome = outcome = drive(solving.form_of(data, Options.of(time_limit=_SECONDS)))
+        if outcome.proof is None:
             self.solution = SVMSolution._of(model, outcome.answer, outcome.solver, outcome.log)
             self.error = None
-        except NotSeparableError as error:
-            self.solution, self.error = None, error
+        else:
+            self.solution, self.error = None, not_separable(data, outcome.proof)
 
     def _draw(self) -> str:
         left, right = self.figure.axes
         left.plot(*self.X[self.settings["point"]], "+", ms=18, color=style.PINK, label="chosen")
         if isinstance(self.error, NotSeparableError):
             return self._draw_proof(self.error)
-        boundary(self.solution, left)
-        multipliers(self.solution, right)
-        free = self.solution.table().query("role == 'free support vector'")["alpha"]
+        s = self.solution
+        boundary(s, left)
+        multipliers(s, right)
+        if not s.certificate.ok:
+            return f"{verdict(s.certificate)}<br>{escape(self._reason())}<br>{self._remedy()}"
+        free = s.table().query("role == 'free support vector'")["alpha"]
         shown = pairs(free.index[:8].map("α[{}]".format), free[:8]) + ", …" * (len(free) > 8)
-        return (
-            f"{verdict(self.solution.certificate)}<br>{self.solution.support.size - len(free)} "
-            f"multipliers are at C, and {len(free)} are free. {shown}"
-        )
+        at_c = f"{s.support.size - len(free)} at C, and " * math.isfinite(self.settings["C"])
+        return f"{verdict(s.certificate)}<br>Support vectors: {at_c}{len(free)} free. {shown}"
+
+    def _reason(self) -> str:
+        """Why the answer is not certified."""
+        certificate, table = self.solution.certificate, self.solution.certificate.table()
+        excesses = [f"{name} is {r:.0e}" for name, r in table["residual"][~table["holds"]].items()]
+        shortfall = listing(excesses) if excesses else certificate.shortfall()
+        if self._outcome.stop is Stop.TIME_LIMIT:
+            cause = f"The solver ran out of its {_SECONDS:g} seconds."
+        elif self.solution.support.size:
+            cause = (
+                f"The multipliers reach {self.solution.alpha.max():.2g}, so f(x) is a small "
+                "difference of large terms, and rounding spoils it."
+            )
+        else:
+            cause = "The problem is so ill-conditioned that no solver found a better point than 0."
+        return f"The tolerance is {certificate.tol:g}, but {shortfall}. {cause}"
+
+    def _remedy(self) -> str:
+        """Which control to move, for an answer that is not certified."""
+        kernel, gamma = self.settings["kernel"], self.settings["gamma"]
+        if kernel != "linear" and gamma * self.X.var(axis=0).sum() < 1:
+            return "Lower C, or raise gamma: at this gamma the kernel hardly tells points apart."
+        return "Lower C, or lower gamma." if kernel in ("quadratic", "cubic") else "Lower C."
 
     def _draw_proof(self, error: NotSeparableError) -> str:
         left, right = self.figure.axes
@@ -138,4 +166,10 @@ class SVMExplorer(Explorer):
             right.scatter(side, error.proof[side], **look, label=f"class {style.literal(label)}")
         style.finish(right, "sample", "weight", "The proof: both classes average to one point")
         weights = pairs(map("weight[{}]".format, used), error.proof[used])
-        return f"<b>Proved:</b> {escape(str(error))}<br>{weights}"
+        assert self._outcome.proof is not None
+        space = " in the kernel's feature space" * (self.settings["kernel"] != "linear")
+        return (
+            f"<b>Proved not separable:</b> the two classes' convex hulls share a point{space}. "
+            f"With these weights, each class averages to it.{self._outcome.proof.caveat}<br>"
+            f"{weights}<br>Lower C from inf, choose another kernel, or move a circled point."
+        )
