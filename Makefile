@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all test-lowest lint lab notebooks site clean
+.PHONY: demo test test-all test-browser test-lowest lint lab notebooks site clean
 
 demo: .venv/has-core  ## solve the examples from both sides, and save the figures
 	$(BIN)/svmqp demo
@@ -11,7 +11,10 @@ test: .venv/has-test  ## the quick tests
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 test-all: .venv/has-test  ## also the whole Netlib, Maros-Meszaros and Reuters sets in ../shared
-	$(BIN)/pytest -n auto --maxprocesses 4 -m ""
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "not browser"
+
+test-browser: .venv/has-browser  ## the explorers and the site, in Chromium from PATH or $CHROMIUM
+	$(BIN)/pytest -m browser tests/browser
 
 test-lowest:  ## the quick tests on the lowest release of each dependency that pyproject.toml allows
 	$(PYTHON) -m venv --clear build/lowest
