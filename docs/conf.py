@@ -39,7 +39,7 @@ SVMSolution Sensitivity Solution Task ValueCurve"""
 MANUAL = (
     "svm svm-family lp your-own-model cones derivatives paths solutions certificate exact proofs"
 )
-MANUAL += " decisions derivations classifier estimators model-selection"
+MANUAL += " decisions derivations exercises classifier estimators model-selection"
 CONTENTS = {
     "Course": ["svmqp/course/notebooks/*"],
     "Manual": [

@@ -189,7 +189,12 @@ def rational(value: Any) -> Words:
         return Words(f"{digits}...", rf"{digits}{{\ldots}}").then(scale)
     if value.q == 1 or (value.q >= 100 and not context.flags[Inexact]):
         return Words(f"{decimal:f}", f"{decimal:f}")
-    return Words(str(value), rf"\tfrac{{{value.p}}}{{{value.q}}}")
+    return common_fraction(value)
+
+
+def common_fraction(value: Any) -> Words:
+    """A whole number or a fraction, and never a decimal."""
+    return Words(str(value), str(value) if value.q == 1 else rf"\tfrac{{{value.p}}}{{{value.q}}}")
 
 
 def _chain(words: Iterable[Words], between: Words) -> Words:

@@ -11,11 +11,13 @@ from typing import Any
 import cvxpy as cp
 import sympy
 
-from svmqp.core.formulas import NOTHING, Line, Words, as_latex, as_text, prose
+from svmqp.core.formulas import NOTHING, Line, Words, as_text, prose
 from svmqp.core.typeset import latex_text, listing
 from svmqp.derivation.notation import Notation, value_of
+from svmqp.derivation.page import aligned_rows
 from svmqp.errors import InputError
 
+_MOST_UNBROKEN = 20  # rows of a step that is kept on one page
 _RELATIONS = {
     "=": (sympy.Eq, "="),
     "<=": (sympy.Le, r"\le"),
@@ -97,7 +99,7 @@ class Step:
 
     def latex(self) -> str:
         """The step as LaTeX for maths mode: an ``aligned`` environment."""
-        return as_latex(self._lines)
+        return f"\\begin{{aligned}}\n{aligned_rows(self._lines)}\n\\end{{aligned}}"
 
     def __repr__(self) -> str:
         return f"{self.title}. {self.explanation}\n{as_text(self._lines, flush_right=True)}"
@@ -134,7 +136,7 @@ class Derivation:
 
     @property
     def kkt(self) -> Step:
-        """A cvxpy problem's KKT conditions, with the numbers of its solution put in."""
+        """The KKT conditions of a cvxpy problem or an exercise, with the optimum put in."""
         return self._optional_step("kkt")
 
     @property
@@ -173,10 +175,14 @@ class Derivation:
 
 def paragraphs(steps: Iterable[Step]) -> str:
     """The steps under their headings, for the body of a LaTeX document."""
-    return "\n\n".join(
-        f"\\paragraph{{{step.title}.}} {_running(step.explanation)}\n\\[\n{step.latex()}\n\\]"
-        for step in steps
-    )
+    blocks = []
+    for step in steps:
+        rows = aligned_rows(step._lines)
+        display = f"\\begin{{align*}}\n{rows}\n\\end{{align*}}"
+        if rows.count(r"\\") >= _MOST_UNBROKEN:
+            display = f"{{\\allowdisplaybreaks\n{display}}}"
+        blocks.append(f"\\paragraph{{{step.title}.}} {_running(step.explanation)}\n{display}")
+    return "\n\n".join(blocks)
 
 
 def _running(text: str) -> str:

@@ -14,7 +14,7 @@ from svmqp.core.typeset import listing
 from svmqp.derivation.lagrange import Duality, root
 from svmqp.derivation.letters import exact_number
 from svmqp.derivation.lp import symbolic_lp
-from svmqp.derivation.notation import Brackets, signed_sum
+from svmqp.derivation.notation import Brackets, common_fraction, signed_sum
 from svmqp.derivation.solved import optimal_values, steps_at
 from svmqp.derivation.steps import Derivation, Relation, Step, equals, listed, origin, under
 from svmqp.derivation.svm import SymbolicSVM
@@ -98,17 +98,15 @@ class Substitution:
         ]
         return Step("KKT conditions", "Each holds exactly, so the guess was right.", lines)
 
-    def gap(self, formulas: Sequence[list[Words]], before: Sequence[Line] = ()) -> Step:
-        """Both objectives, each shown first by its formula."""
-        sides = {"primal": self.duality.primal.objective, "dual": self.duality.dual_objective()}
-        lines = list(before)
-        for (side, objective), formula in zip(sides.items(), formulas, strict=True):
-            terms = [factor * inner for factor, inner in objective.products]
-            terms = terms if before else self.notation.ordered(objective.value)
-            lines.append(Line(equals(literal(side)), self._summed(formula, terms)))
-        primal, dual = (self._value(objective.value) for objective in sides.values())
-        difference = signed_sum([(False, self._number(primal)), (True, self._factor(dual))])
-        pieces = [*difference, _IS.then(self._number(primal - dual))]
+    def gap(self, *objectives: list[Words], before: Sequence[Line] = ()) -> Step:
+        """``objectives`` are the primal's and the dual's, each worked out."""
+        heads = (equals(literal(side)) for side in ("primal", "dual"))
+        lines = [*before, *map(Line, heads, objectives)]
+        primal, dual = map(
+            self._value, (self.duality.primal.objective.value, self.duality.objective)
+        )
+        difference = signed_sum([(False, _number(primal)), (True, _factor(dual))])
+        pieces = [*difference, _IS.then(_number(primal - dual))]
         explanation = "Each objective bounds the other. They are equal, so both are optimal."
         lines.append(Line(equals(literal("gap")), pieces))
         return Step("Duality gap", explanation, lines, primal - dual)
@@ -118,18 +116,20 @@ class Substitution:
         expression = self._in_known(expression)
         return self._summed(self.notation.terms(expression), self.notation.ordered(expression))
 
+    def by_brackets(self, formula: list[Words], brackets: Brackets) -> list[Words]:
+        """The same for a sum that ``formula`` abbreviates, with a value for each bracket."""
+        return self._summed(formula, [factor * inner for factor, inner in brackets.products])
+
     def _summed(self, formula: list[Words], terms: list[Any]) -> list[Words]:
-        """A term that is worth 0 keeps the sign that it has in the formula."""
+        """A later term that is worth 0 keeps the sign that it has in the formula."""
         values = list(map(self._value, terms))
-        total = _IS.then(self._number(sum(values)))
+        total = _IS.then(_number(sympy.Add(*values)))
         if len(terms) < 2:
             return [*formula, total]
-        signs = (bool((v or t.as_coeff_Mul()[0]) < 0) for v, t in zip(values, terms, strict=True))
-        first, *rest = signed_sum(list(zip(signs, map(self._size, values), strict=True)))
+        signs = [bool((v or t.as_coeff_Mul()[0]) < 0) for v, t in zip(values, terms, strict=True)]
+        signs[0] = bool(values[0] < 0)
+        first, *rest = signed_sum(list(zip(signs, map(_size, values), strict=True)))
         return [*formula, reduce(Words.then, [_IS, first, *rest, total])]
-
-    def _size(self, value: Any) -> Words:
-        return self._number(abs(value))
 
     def _in_known(self, expression: Any) -> Any:
         """The sum that replaces ``w`` is over the support vectors alone."""
@@ -141,27 +141,33 @@ class Substitution:
     def _value(self, expression: Any) -> Any:
         return self._in_known(expression).xreplace(self.values)
 
-    def _number(self, value: Any) -> Words:
-        return self.notation.terms(value)[0]
-
-    def _factor(self, value: Any) -> Words:
-        number = self._number(value)
-        return Words("(", "(").then(number).then(Words(")", ")")) if value < 0 else number
-
     def _at_least_zero(self, expression: Any) -> list[Words]:
         *pieces, last = self.worked(expression)
         return [*pieces, last.then(Words(" >= 0", r" \ge 0"))]
 
     def _all_at_least_zero(self, symbols: list[Any]) -> list[Words]:
         names = _vector(map(self.notation.name, symbols))
-        values = _vector(self._number(self.values[symbol]) for symbol in symbols)
+        values = _vector(_number(self.values[symbol]) for symbol in symbols)
         return [names, _IS.then(values).then(Words(" >= 0", r" \ge 0"))]
 
     def _product(self, multiplier: Any, slack: Brackets) -> list[Words]:
         a, b = self.values[multiplier], self._value(slack.value)
-        factors = self._factor(a).then(self._factor(b), Words(" * ", r" \cdot "))
+        factors = _factor(a).then(_factor(b), Words(" * ", r" \cdot "))
         shown = self.notation.terms(Brackets([(multiplier, slack)]))
-        return [*shown, _IS.then(factors).then(_IS).then(self._number(a * b))]
+        return [*shown, _IS.then(factors).then(_IS).then(_number(a * b))]
+
+
+def _size(value: Any) -> Words:
+    return common_fraction(abs(value))
+
+
+def _number(value: Any) -> Words:
+    return signed_sum([(bool(value < 0), _size(value))])[0]
+
+
+def _factor(value: Any) -> Words:
+    number = _number(value)
+    return Words("(", "(").then(number).then(Words(")", ")")) if value < 0 else number
 
 
 def _vector(entries: Iterable[Words]) -> Words:
@@ -192,7 +198,11 @@ def _svm(model: SVMModel) -> Derivation:
         **({"optimum": at.optimum(known, zeros)} if linear else {}),
         "decision_function": solved["decision_function"],
         "kkt": at.kkt(),
-        "gap": at.gap([[_HALF_NORM, *[_PENALTY] * bool(svm.xi)], [_DUAL]], [norm]),
+        "gap": at.gap(
+            at.by_brackets([_HALF_NORM, *[_PENALTY] * bool(svm.xi)], primal.objective),
+            at.by_brackets([_DUAL], duality.dual_objective()),
+            before=[norm],
+        ),
     }
     return replace(duality.derivation(), _solved=steps)
 
@@ -274,8 +284,6 @@ def _lp(model: LinearProgram) -> Derivation:
         "linear_system": Step("Linear system", explanation, lines, relations=values),
         "optimum": at.optimum(x, y),
         "kkt": at.kkt(),
-        "gap": at.gap(
-            [notation.terms(duality.primal.objective), notation.terms(duality.objective)]
-        ),
+        "gap": at.gap(at.worked(duality.primal.objective.value), at.worked(duality.objective)),
     }
     return replace(duality.derivation(), _solved=steps)

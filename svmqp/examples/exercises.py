@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING
 
 from svmqp.core.arrays import as_flag
-from svmqp.core.formulas import NOTHING, Line, Words, headed, literal
+from svmqp.core.formulas import Line, Words, headed, literal
 from svmqp.core.typeset import listing, number
 from svmqp.errors import InputError
 from svmqp.examples.generators import KINDS, Drawn, draw
@@ -67,9 +67,9 @@ class Exercise:
         """
         from svmqp.derivation.steps import paragraphs
 
-        body = paragraphs(
-            [self.question, *(self.solution if as_flag(solution, "solution") else ())]
-        )
+        body = paragraphs([self.question])
+        if as_flag(solution, "solution"):
+            body += f"\n\n\\subsubsection*{{Solution}}\n\n{self.solution.latex()}"
         whole = as_flag(document, "document")
         return f"{_PREAMBLE}\n\n{body}\n\n\\end{{document}}\n" if whole else f"{body}\n"
 
@@ -125,11 +125,13 @@ def _svm(model: SVMModel, drawn: Drawn) -> list[Line]:
 
 def _hints(drawn: Drawn, samples: int) -> list[Words]:
     """Enough to leave a few guesses. A hard margin's support vectors show in a sketch."""
-    among = f", among samples {listing(drawn.candidates)}" * (0 < len(drawn.candidates) < samples)
-    count = literal(f"There are {drawn.free + drawn.bound} support vectors{among}.")
-    words = f"Exactly {drawn.bound} of them {'have' if drawn.bound > 1 else 'has'} "
-    at_bound = Words(f"{words}alpha_i = C.", rf"\text{{{words}}} \alpha_i = C.")
-    return [count, at_bound] if drawn.bound else [count]
+    hints = [literal(f"There are {drawn.free + drawn.bound} support vectors.")]
+    if 0 < len(drawn.candidates) < samples:
+        hints.append(literal(f"They are among samples {listing(drawn.candidates)}."))
+    if drawn.bound:
+        words = f"Exactly {drawn.bound} of them {'have' if drawn.bound > 1 else 'has'} "
+        hints.append(Words(f"{words}alpha_i = C.", rf"\text{{{words}}} \alpha_i = C."))
+    return hints
 
 
 def _lp(model: LinearProgram) -> list[Line]:
@@ -143,8 +145,7 @@ def _lp(model: LinearProgram) -> list[Line]:
 
 
 def _to_find(asked: list[tuple[Words, str]]) -> list[Line]:
-    proof = literal("Give exact fractions, and check the KKT conditions.")
-    return [*headed("find", asked), Line(NOTHING, [proof])]
+    return [*headed("find exactly", asked), *_under("check", [literal("the KKT conditions")])]
 
 
 def _under(head: str, entries: list[Words]) -> list[Line]:

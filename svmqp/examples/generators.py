@@ -53,7 +53,7 @@ class Dice:
 
 @dataclass(frozen=True)
 class Drawn:
-    """A model, and the stuff of an SVM's hint.
+    """A model, and what an SVM's hint tells.
 
     That is how many support vectors are ``free`` and how many at the ``bound``, and the numbers of
     the ``candidates``: the support vectors and one other sample.

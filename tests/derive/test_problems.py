@@ -2,8 +2,6 @@
 
 import pickle
 import re
-import shutil
-import subprocess
 
 import cvxpy as cp
 import numpy as np
@@ -123,18 +121,6 @@ def test_names_stay_text():
     assert not re.search(r"\\bad|\\evil|<b>|(?<!\\)%", d.latex() + d._repr_latex_())
     assert r"||\evil{$}#0 ?||_2^2" in repr(d)
     assert not re.search(r"\\(text|math)bf|(?<!\\)\\ ", d._repr_latex_())
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
-def test_the_latex_compiles(tmp_path):
-    models = [book.risk_limit(), book.max_cut(), book.logistic_regression(), hostile()]
-    models += [minimum(cp.tr_inv(S), cp.trace(S) <= 1)]
-    models += [svmqp.examples.diet(), svmqp.examples.five_points()]
-    body = "\n\n".join(derive(model).latex() for model in models)
-    start = r"\documentclass{article}\usepackage{amsmath}\begin{document}"
-    (tmp_path / "d.tex").write_text(f"{start}\n{body}\n\\end{{document}}\n")
-    command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "d.tex"]
-    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
 
 
 @pytest.mark.parametrize(

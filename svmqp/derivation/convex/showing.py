@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from svmqp.core.formulas import NOTHING, WIDTH, Line, Words, literal, prose
@@ -21,6 +20,7 @@ Multipliers = Mapping[NamedCondition, Formula]
 Row = tuple[list[Words], Words]  # the pieces of a line, and its note
 _IS_ZERO = Words(" = 0", " = 0")
 _GAP = Words("  ", r"\quad ")
+_SPACE = Words(" ", r"\text{ }")
 _LINEAR = "a linear function is bounded only if it is 0."
 _ELIMINATED = {
     "idle": "implied by a domain",
@@ -30,8 +30,8 @@ _ELIMINATED = {
 
 
 def paragraph(text: str, head: Words = NOTHING) -> list[Line]:
-    rows = textwrap.wrap(text, WIDTH)
-    return [Line(NOTHING if k else head, [literal(row)]) for k, row in enumerate(rows)]
+    pieces = [_SPACE.then(word) if k else word for k, word in enumerate(map(literal, text.split()))]
+    return [Line(head, pieces)] if pieces else []
 
 
 def subgradient(infimum: Infimum) -> list[Words]:
