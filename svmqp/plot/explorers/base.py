@@ -10,10 +10,11 @@ from html import escape
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.image import imsave
 from matplotlib.transforms import Bbox
+from PIL import Image
 
 from svmqp.core.certificate import Certificate
 from svmqp.errors import InputError, SvmqpError
@@ -85,12 +86,15 @@ class Explorer(ABC):
         self._legends = {key: self._canvas.copy_from_bbox(strip)}
         for legend in legends:
             legend.set_visible(True)
-        return self._encoded(compression=1)
+        return self._encoded(small=False)
 
-    def _encoded(self, compression: int) -> bytes:
-        picture = io.BytesIO()
-        imsave(picture, self._canvas.buffer_rgba(), pil_kwargs={"compress_level": compression})
-        return picture.getvalue()
+    def _encoded(self, small: bool) -> bytes:
+        """The canvas as a PNG: quickly, or in 256 colours, for a notebook to store."""
+        image, png = Image.fromarray(np.asarray(self._canvas.buffer_rgba())), io.BytesIO()
+        if small:
+            image = image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+        image.save(png, "png", compress_level=9 if small else 1)
+        return png.getvalue()
 
     @cached_property
     def controls(self) -> dict[str, Any]:
@@ -142,7 +146,7 @@ class Explorer(ABC):
         return still(png, settings, self.report, self._name)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        return self._still(self._encoded(compression=9))
+        return self._still(self._encoded(small=True))
 
     def _ipython_display_(self) -> None:
         from IPython.display import display
