@@ -12,8 +12,6 @@ from nbclient import NotebookClient
 
 from svmqp.core.files import replacing
 
-WIDGET = "application/vnd.jupyter.widget-view+json"
-
 
 def refresh(path: Path) -> str:
     """Rewrite one notebook, unless it could not run to its end; say which happened."""
@@ -25,8 +23,6 @@ def refresh(path: Path) -> str:
     printed = [output.text.strip() for output in outputs if output.get("name") == "stdout"]
     if any(text.startswith("Skipped") for text in printed):  # Reuters, without its corpus
         return f"left as it was. {printed[0]}"
-    for output in outputs:  # a widget dies with its kernel, and would hide the still picture
-        output.get("data", {}).pop(WIDGET, None)
     with replacing(path) as scratch:
         nbformat.write(notebook, scratch)
     return "refreshed"

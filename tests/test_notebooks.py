@@ -9,7 +9,7 @@ import pytest
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
-from docs.refresh import WIDGET, refresh
+from docs.refresh import refresh
 from tests.shared import SHARED, needs_shared
 
 FOLDER = Path(__file__).parents[1] / "svmqp/course/notebooks"
@@ -49,7 +49,7 @@ def complaints(notebook):
 
 def shown(cell):
     """The kinds of output that a cell gives. Digits and pixels vary between machines."""
-    return {kind for output in cell.outputs for kind in output.get("data", ["stream"])} - {WIDGET}
+    return {kind for output in cell.outputs for kind in output.get("data", ["stream"])}
 
 
 def execute(notebook, folder, setup=""):
@@ -90,7 +90,6 @@ def test_is_stored_with_clean_outputs(path):
     assert any("image/png" in shown(cell) for cell in code)
     assert complaints(notebook) == []
     assert not any("execution" in cell.metadata for cell in code)
-    assert not any(WIDGET in output.get("data", {}) for output in outputs(notebook))
     assert LOCAL_PATH.findall(path.read_text(encoding="utf-8")) == []
 
 
@@ -136,12 +135,11 @@ def test_reuters_stops_cleanly_without_the_corpus(tmp_path, monkeypatch):
     assert rest and all(text.startswith("Skipped") for text in rest)
 
 
-def test_refresh_keeps_still_pictures_and_spares_a_skipped_notebook(tmp_path):
+def test_refresh_stores_outputs_and_spares_a_skipped_notebook(tmp_path):
     path = tmp_path / "lesson.ipynb"
-    live = f"display({{{WIDGET!r}: {{}}, 'text/plain': 'still'}}, raw=True)"
-    nbformat.write(new_notebook(cells=[new_code_cell(live)]), path)
+    nbformat.write(new_notebook(cells=[new_code_cell("6 * 7")]), path)
     assert refresh(path) == "refreshed"
-    assert [output.data for output in outputs(read(path))] == [{"text/plain": "still"}]
+    assert [output.data for output in outputs(read(path))] == [{"text/plain": "42"}]
 
     sources = ["print('Get the corpus.')", "print('Skipped')"]
     nbformat.write(new_notebook(cells=list(map(new_code_cell, sources))), path)
