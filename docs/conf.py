@@ -42,6 +42,7 @@ MANUAL = (
 MANUAL += " decisions derivations exercises classifier estimators model-selection"
 CONTENTS = {
     "Course": ["svmqp/course/notebooks/*"],
+    "Teaching": ["docs/exercises"],
     "Manual": [
         f"docs/{page}"
         for page in f"{MANUAL} native figures files model-file libsvm cli-lp cli-classifier".split()
