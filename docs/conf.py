@@ -39,7 +39,7 @@ SVMSolution Sensitivity Solution Task ValueCurve"""
 MANUAL = (
     "svm svm-family lp your-own-model cones derivatives paths solutions certificate exact proofs"
 )
-MANUAL += " decisions derivations exercises classifier estimators model-selection"
+MANUAL += " decisions derivations classifier estimators model-selection"
 CONTENTS = {
     "Course": ["svmqp/course/notebooks/*"],
     "Teaching": ["docs/exercises"],
@@ -69,7 +69,7 @@ def fold_answers(app, name, source):
         if hidden:
             for cell in run:
                 cell.metadata.tags.remove(FOLDED)
-            opening = '<details class="answer"><summary>Show the answer</summary>'
+            opening = "<details><summary>Show the answer</summary>"
             run = [new_markdown_cell(opening), *run, new_markdown_cell("</details>")]
         cells += run
     source[0] = json.dumps(notebook | {"cells": cells})
