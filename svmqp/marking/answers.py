@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 from flint import fmpq
@@ -19,7 +20,8 @@ from svmqp.marking.numbers import Numeral, read, with_places
 from svmqp.marking.optima import RESOLUTION, Assertion, Optima
 from svmqp.marking.system import Question
 
-TOLERANCE = fmpq(1, 10**5)  # of a computed number, as a share of its size
+# A computed number may be off by a share of itself, or by a smaller one of the numbers around it.
+_OF_ITSELF, _OF_SCALE = fmpq(1, 10**4), fmpq(1, 10**5)
 _TINY = fmpq(1, 10**30)  # of its size: what stands for "more than 0" in an exact system
 
 
@@ -50,17 +52,18 @@ def assertions_of(optima: Optima, answers: dict[str, Any]) -> list[Assertion]:
 
 def _intervals(optima: Optima, name: str, numerals: list[Numeral]) -> list[Assertion]:
     quantities, assertions = optima.system.questions[name].quantities, []
-    tolerance = ZERO if optima.system.is_exact else RESOLUTION
-    if any(numeral.kind == "computed" for numeral in numerals):
-        tolerance = TOLERANCE
-    scales = optima.scale(quantities) if tolerance else [ZERO] * len(numerals)
+    has_computed = any(numeral.kind == "computed" for numeral in numerals)
+    scales = optima.scale(quantities)
     for quantity, numeral, scale in zip(quantities, numerals, scales, strict=True):
         if (value := numeral.value) is None:
             assertions.append(Assertion(name, quantity, None, None))
             continue
-        radius = max(numeral.radius, tolerance * max(abs(value), scale))
+        is_tiny = abs(value) <= _OF_SCALE * scale
+        is_computed = numeral.kind == "computed" or (has_computed and is_tiny)
+        own, around = (_OF_ITSELF, _OF_SCALE) if is_computed else (optima.tolerance,) * 2
+        radius = max(numeral.radius, own * abs(value), around * scale)
         if not optima.system.is_exact:  # so that a tie may still be rounded either way
-            radius = max(radius, numeral.radius + RESOLUTION * min(scale, numeral.radius * 10**6))
+            radius = max(radius, numeral.radius + RESOLUTION * scale)
         assertions.append(Assertion(name, quantity, value - radius, value + radius, numeral))
     return assertions
 
@@ -77,8 +80,10 @@ def _members(optima: Optima, name: str, question: Question, given: Any) -> list[
     assertions = []
     for k, quantity in enumerate(question.quantities):
         form = quantity.forms[0]
-        least = optima.negligible(form) or _TINY * (optima.system.size(form) or 1)
-        ends = (least, None) if k in positions else (ZERO, optima.negligible(form))
+        zero, known = optima.negligible(form), quantity.at(optima.system.optimum)
+        least = (optima.tolerance or _TINY) * (optima.system.size(form) or 1)
+        least = min(least, known) if known > zero else least
+        ends = (least, None) if k in positions else (ZERO, zero)
         assertions.append(Assertion(name, quantity, *ends))
     return assertions
 
@@ -116,6 +121,8 @@ def _flattened(given: Any, name: str) -> tuple[tuple[int, ...], list[Any]]:
         given = given.to_numpy()
     if isinstance(given, np.ndarray):
         return given.shape, list(np.asarray(given).flat)
+    if isinstance(given, cp.Expression):
+        raise InputError(f"{name} takes numbers, not a cvxpy expression. Give its .value.")
     if getattr(given, "is_Matrix", False):
         given = given.tolist()
     if not isinstance(given, list | tuple | range):

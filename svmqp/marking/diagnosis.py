@@ -17,6 +17,7 @@ from svmqp.marking.result import Mistake
 from svmqp.marking.system import CONSTANT, DUAL, PRIMAL, Inequality, as_float, combined
 
 _MOST_REASONS = 6
+_MOST_CONDITIONS = 400  # beyond which a conflict is slow to find, and too long to help
 
 
 class Work:
@@ -32,8 +33,8 @@ class Work:
         for assertion in self.assertions:
             if assertion.quantity.is_unknown:
                 ((j, a),) = assertion.quantity.forms[0].items()
-                low, high = _ends(assertion)
-                self.point[j], self.radii[j] = (low + high) / (2 * a), (high - low) / abs(2 * a)
+                low, high = assertion.ends
+                self.point[j], self.radii[j] = assertion.middle / a, (high - low) / abs(2 * a)
                 self.given[assertion.answer] = None
                 right |= set() if assertion.answer in wrong else {j}
         # What all optima share is known exactly from right answers, whose rounding hides nothing.
@@ -52,12 +53,13 @@ class Work:
         self.known = self.radii.keys() | self.derived.keys()
 
     def broken(self) -> list[Mistake]:
-        """Each condition that the assertions break by themselves."""
-        return [*self._limits(), *self._formulas(), *self._pairs()]
+        """What the numbers break by themselves; complementarity only if they are feasible."""
+        infeasible = list(self._limits())
+        return [*infeasible, *self._formulas(), *([] if infeasible else self._pairs())]
 
     def conflict(self) -> Mistake | None:
         """Conditions that no values of the other unknowns can meet together."""
-        if not self.given:
+        if len(self.system.limits) + len(self.system.pairs) > _MOST_CONDITIONS:
             return None
         given = [
             (Inequality({j: ONE}, self.point[j] - radius, self.point[j] + radius), "")
@@ -75,23 +77,22 @@ class Work:
         names = listing(self.given)
         verb = "are" if len(self.given) > 1 or names.endswith("s") else "is"
         stages = {
-            PRIMAL: f"no feasible point has your {names}",
+            PRIMAL: f"no feasible point goes with your {names}",
             DUAL: f"no feasible multipliers go with your {names}",
             "optimality": f"your {names} {verb} feasible, but not optimal",
         }
         for condition, verdict in stages.items():
             rows = given + [row for row in stated if condition in (row[0].condition, "optimality")]
-            found = meet([self.optima.loosened(limit) for limit, _ in rows], self.point)
-            if isinstance(found, Clash):
-                reasons = [rows[k][1] for k in found.limits if rows[k][1]]
-                if len(reasons) > _MOST_REASONS:
-                    reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS:,} more"]
-                message = f"{verdict}. These cannot all hold: {'; '.join(reasons)}."
-                return Mistake(condition, None, None, message if reasons else f"{verdict}.")
+            limits = [limit.widened(self.optima.negligible(limit.form)) for limit, _ in rows]
+            if isinstance(found := meet(limits, self.point), Clash):
+                reasons = [rows[k][1] for k in found.limits if rows[k][0].subject]
+                return Mistake(condition, None, None, f"{verdict}.{_because(reasons)}")
+        if len(self.given) == 1 and not self.system.questions[names].meaning:
+            return Mistake("optimality", None, None, f"{stages['optimality']}.")
         return None
 
     def _limits(self) -> Iterator[Mistake]:
-        for limit in filter(self._breaks, self.system.limits):
+        for limit in filter(self._breaks, (own for own in self.system.limits if own.subject)):
             value = dot(limit.form, self.point)
             demand = _demand(limit, value)
             message = f"{limit.subject} is {self._value(limit)}, and must be {demand}."
@@ -118,7 +119,7 @@ class Work:
             least, most = map(quantity.pick, zip(*map(self._range, forms), strict=True))
             if Inequality({}, assertion.low, assertion.high).excess(least, most):
                 value = quantity.pick(dot(form, self.point) for form in forms)
-                amount = as_float(abs(value - sum(_ends(assertion)) / 2))
+                amount = as_float(abs(value - assertion.middle))
                 message = f"{quantity.name} differs by about {amount:.2g} from {quantity.formula}."
                 yield Mistake(quantity.condition, quantity.place, amount, message)
 
@@ -147,10 +148,11 @@ class Work:
         return next((text for text in texts if abs(float(text) - value) <= gap / 10), texts[-1])
 
 
-def _ends(assertion: Assertion) -> tuple[fmpq, fmpq]:
-    assert assertion.low is not None
-    assert assertion.high is not None
-    return assertion.low, assertion.high
+def _because(reasons: list[str]) -> str:
+    if len(reasons) > _MOST_REASONS:
+        reasons = [*reasons[:_MOST_REASONS], f"and {len(reasons) - _MOST_REASONS:,} more"]
+    lead = "These cannot all hold" if len(reasons) > 1 else "This cannot hold"
+    return f" {lead}: {'; '.join(reasons)}." if reasons else ""
 
 
 def _demand(limit: Inequality, value: fmpq | None = None) -> str:

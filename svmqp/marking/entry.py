@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import cvxpy as cp
@@ -10,16 +10,19 @@ import cvxpy as cp
 from svmqp.core.arrays import require_type
 from svmqp.core.typeset import listing
 from svmqp.errors import InfeasibleError, InputError, SvmqpError, UnboundedError
+from svmqp.exact.program import require_size
 from svmqp.frontend.entry import solve
+from svmqp.frontend.model import Model
 from svmqp.lp.model import LinearProgram
 from svmqp.marking.answers import assertions_of, is_blank
+from svmqp.marking.cones import ConeOptima
 from svmqp.marking.diagnosis import Work
 from svmqp.marking.optima import Assertion, Optima
-from svmqp.marking.programs import PRICES, lp_system, problem_system
+from svmqp.marking.programs import PRICES, lp_system, price_name, problem_system
 from svmqp.marking.result import Marking, Mistake
 from svmqp.marking.rounding import near_misses
-from svmqp.marking.svm import svm_system
-from svmqp.marking.system import Question
+from svmqp.marking.svm import svm_size, svm_system
+from svmqp.qp.exact import size
 from svmqp.svm.models import SVMModel
 
 
@@ -33,7 +36,7 @@ def mark(model: SVMModel | LinearProgram | cp.Problem, /, **answers: Any) -> Mar
 
     A decimal is read to its last digit, and a string such as ``"2.50"`` keeps its zeros. A whole
     number is read to three digits, or to the places of the decimals beside it if those are fewer.
-    A fraction or a sympy number is exact, and a float of 12 digits or more must be right to 5.
+    A fraction or a sympy number is exact, and a float of 12 digits or more must be right to 4.
 
     An answer left as None or ``...`` is not ``ok``; one that cannot be read raises ``InputError``.
     """
@@ -41,70 +44,75 @@ def mark(model: SVMModel | LinearProgram | cp.Problem, /, **answers: Any) -> Mar
     require_type(model, SVMModel | LinearProgram | cp.Problem, "mark", kinds)
     if not answers:
         raise InputError("mark() needs an answer by name, such as objective=2.5.")
-    try:
-        optima = _optima(model, "w" in answers)
-    except (InfeasibleError, UnboundedError) as error:
-        message = f"no numbers can be right for this model. {error}"
-        return Marking(False, (), tuple(answers), (Mistake("no optimum", None, None, message),))
-    questions = optima.system.questions
     if isinstance(model, cp.Problem):
-        answers = _by_label(answers, questions)
+        answers = _by_label(answers, Model.of(model))
+    try:
+        optima = _optima(model)
+    except (InfeasibleError, UnboundedError) as error:
+        cause = "is unbounded" if isinstance(error, UnboundedError) else "has no feasible point"
+        message = f"this model {cause}, so no numbers can be right. Solving it gives the proof."
+        return Marking(False, (), tuple(answers), (Mistake("no optimum", None, None, message),))
+    _require_known(answers, optima.system.questions, isinstance(model, cp.Problem))
     if blank := tuple(name for name, given in answers.items() if is_blank(given)):
-        _require_known([name for name in answers if name not in PRICES], questions)
         mistakes = (Mistake("unanswered", None, None, f"fill in {name}.") for name in blank)
         return Marking(False, (), blank, tuple(mistakes))
-    _require_known(list(answers), questions)
     assertions = assertions_of(optima, answers)
     if optima.find(assertions) is not None:
         return Marking(True, tuple(answers))
-    alone = {
-        name: [assertion for assertion in assertions if assertion.answer == name]
-        for name in answers
-    }
+    alone = {name: [a for a in assertions if a.answer == name] for name in answers}
     wrong = [name for name in answers if len(answers) == 1 or optima.find(alone[name]) is None]
     right = tuple(name for name in answers if name not in wrong)
     return Marking(False, right, tuple(wrong), tuple(_mistakes(optima, assertions, wrong)))
 
 
-def _optima(model: Any, wants_w: bool) -> Optima:
-    solution: Any = solve(model) if isinstance(model, cp.Problem) else model.solve()
+def _optima(model: SVMModel | LinearProgram | cp.Problem) -> Optima:
+    if isinstance(model, SVMModel):
+        require_size(*svm_size(model._data))
+        return Optima(svm_system(_certified(model.solve())))
+    if isinstance(model, LinearProgram):
+        require_size(*size(model._program))
+        return Optima(lp_system(_certified(model.solve())))
+    require_size(*size(Model.of(model).program))
+    solution = _certified(solve(model))
+    return ConeOptima(solution) if solution._model.is_conic else Optima(problem_system(solution))
+
+
+def _certified(solution: Any) -> Any:
     if not solution.certificate.ok:
         raise SvmqpError("No optimum of this model could be certified, so nothing can be marked.")
-    if isinstance(model, SVMModel):
-        return Optima(svm_system(solution, wants_w))
-    if isinstance(model, LinearProgram):
-        return Optima(lp_system(solution))
-    if solution._model.is_conic:
-        raise solution._model.lacks("mark()", "")
-    return Optima(problem_system(solution))
+    return solution
 
 
 def _mistakes(optima: Optima, assertions: list[Assertion], wrong: list[str]) -> list[Mistake]:
     work = Work(optima, assertions, wrong)
-    slips, mistakes = near_misses(optima, assertions), work.broken()
+    mistakes = work.broken()
     if not wrong:
         message = "each answer fits some optimum, but no one optimum fits them all."
         return [Mistake("consistency", None, None, message), *mistakes]
-    if slips:
+    slips, are_slight = near_misses(optima, assertions, wrong)
+    if are_slight:
         return slips + mistakes
-    if not mistakes and work.given.keys() & wrong and (conflict := work.conflict()):
-        mistakes.append(conflict)
+    if not mistakes and work.given.keys() & wrong:
+        if isinstance(optima, ConeOptima):
+            mistakes += filter(None, [optima.conflict(assertions, work.point)])
+        else:
+            mistakes += filter(None, [work.conflict()])
     for name in wrong:
         if not (mistakes and name in work.given):
             meaning = optima.system.questions[name].meaning
             message = f"no optimum has your {name}{f' ({meaning})' if meaning else ''}."
             mistakes.append(Mistake("optimality", None, None, message))
-    return mistakes
+    return mistakes + slips
 
 
-def _by_label(answers: dict[str, Any], questions: dict[str, Question]) -> dict[str, Any]:
+def _by_label(answers: dict[str, Any], model: Model) -> dict[str, Any]:
     """The answers, with one for each constraint in a dict of prices."""
-    spread = {}
+    variables, spread = [group.name for group in model.column_index.groups], {}
     for name, given in answers.items():
-        if name not in PRICES or name in questions:
+        if name in variables or name not in PRICES:
             spread[name] = given
         elif hasattr(given, "items") and len(given):
-            spread |= {f"{name}[{getattr(k, 'label', k)!r}]": v for k, v in given.items()}
+            spread |= {price_name(name, model.row(key)): value for key, value in given.items()}
         elif is_blank(given):
             spread[name] = given
         else:
@@ -112,8 +120,13 @@ def _by_label(answers: dict[str, Any], questions: dict[str, Question]) -> dict[s
     return spread
 
 
-def _require_known(names: list[str], questions: Mapping[str, Question]) -> None:
+def _require_known(names: Iterable[str], questions: Iterable[str], is_problem: bool) -> None:
     for name in names:
-        if name not in questions:
-            known = listing(sorted(questions, key=lambda name: name.endswith("]")), 12)
+        if name not in questions and not (is_problem and name in PRICES):
+            known = listing((key for key in questions if not key.endswith("]")), 12)
+            if is_problem:
+                known += (
+                    ". Prices go by label, as in shadow_prices={'budget': 2} or multipliers={...}. "
+                    "Complex values, and the prices of cones with several arguments, are not marked"
+                )
             raise InputError(f"This model has no answer named {name}. It has {known}.")

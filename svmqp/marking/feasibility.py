@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
 
 from svmqp.core.deadline import Deadline
-from svmqp.exact import solving
+from svmqp.exact import check, solving
 from svmqp.exact.face import Guess
 from svmqp.exact.numbers import ZERO, Sparse, Vector, combination, dot
-from svmqp.exact.program import Bounds, Farkas, RationalProgram
-from svmqp.marking.system import CONSTANT, Inequality
+from svmqp.exact.program import Bounds, Farkas, Optimum, RationalProgram, Ray
+from svmqp.marking.system import CONSTANT, Inequality, terms_at
+
+_THIN = fmpq(1, 10**9)  # of a row's terms
 
 
 class Clash(NamedTuple):
@@ -68,7 +71,7 @@ def meet(limits: list[Inequality], start: Vector) -> Vector | Clash:
         lower.append(None if low is None else low - moved)
         upper.append(None if high is None else high - moved)
     program = RationalProgram([ZERO] * len(free), A, [{} for _ in free], lower, upper)
-    found = solving.solve(program, _guess(program), Deadline())
+    found = _solved(program, [_THIN * terms_at(limits[k].form, start) for k in rows])
     if isinstance(found, Farkas):
         total = combination([form for form, _, _ in rows.values()], found.y, len(start))
         used = [k for k, y in zip(rows, found.y, strict=True) if y]
@@ -77,6 +80,21 @@ def meet(limits: list[Inequality], start: Vector) -> Vector | Clash:
     for j, value in zip(free, found.x, strict=True):
         step[j] = value
     return [at + by for at, by in zip(start, step, strict=True)]
+
+
+def _solved(program: RationalProgram, thin: Vector) -> Optimum | Farkas:
+    """Rows that are ``thin`` about 0 are first tried as equations, which saves a pivot for each."""
+    lower, upper = list(program.lower), list(program.upper)
+    for k, width in enumerate(thin, program.n):
+        low, high = lower[k], upper[k]
+        if low is not None and high is not None and -width <= low <= 0 <= high <= width:
+            lower[k] = upper[k] = ZERO
+    narrowed = replace(program, lower=lower, upper=upper)
+    found = solving.solve(narrowed, _guess(narrowed), Deadline())
+    if not check.holds(program, found):
+        found = solving.solve(program, _guess(program), Deadline())
+    assert not isinstance(found, Ray)  # there is no objective
+    return found
 
 
 def _guess(program: RationalProgram) -> Guess:

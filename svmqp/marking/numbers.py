@@ -55,8 +55,7 @@ def read(given: Any, name: str) -> Numeral:
         return _text(str(given), name)
     if hasattr(given, "evalf"):
         return _symbolic(given, name)
-    advice = " Give its .value." if hasattr(given, "is_dcp") else ""
-    raise InputError(f"{name} must be a number, not a {type(given).__name__}.{advice}")
+    raise InputError(f"{name} must be a number, not a {type(given).__name__}.")
 
 
 def with_places(answers: list[list[Numeral]]) -> list[list[Numeral]]:

@@ -2,7 +2,7 @@
 
 In a convex QP every primal optimum is complementary to every dual one, and ``P x`` is the same at
 all. So one optimum settles which side of each complementary pair must hold, and what is left is a
-polyhedron (Mangasarian, 1988).
+polyhedron.
 """
 
 from __future__ import annotations
@@ -18,8 +18,9 @@ from svmqp.marking.numbers import Numeral
 from svmqp.marking.system import Inequality, KKTSystem, Quantity
 
 # For a system that is not exact, as shares of a form's size:
-_ROUNDING = fmpq(1, 10**13)  # by how much a condition may be missed
-RESOLUTION = fmpq(1, 10**9)  # the least value that is told from 0
+_ROUNDING = fmpq(1, 10**14)  # by how much a condition may be missed
+_NEGLIGIBLE = fmpq(1, 10**12)  # the least value that is told from 0
+RESOLUTION = fmpq(1, 10**9)  # by how much an answer may be missed
 
 Clause = list[Inequality]  # of which at least one must hold
 
@@ -33,9 +34,21 @@ class Assertion(NamedTuple):
     high: fmpq | None
     numeral: Numeral | None = None
 
+    @property
+    def ends(self) -> tuple[fmpq, fmpq]:
+        """``low`` and ``high``, which a ``numeral`` always has."""
+        assert self.low is not None
+        assert self.high is not None
+        return self.low, self.high
+
+    @property
+    def middle(self) -> fmpq:
+        """The number as it was written."""
+        return sum(self.ends, ZERO) / 2
+
     def clauses(self) -> list[Clause]:
         forms = self.quantity.forms
-        if self.low is None and self.high is None:  # the assertion of an infinity
+        if self.low is None and self.high is None:  # an infinity
             return [[]] if forms else []
         if len(forms) == 1:
             return [[Inequality(forms[0], self.low, self.high)]]
@@ -53,6 +66,7 @@ class Optima:
 
     def __init__(self, system: KKTSystem) -> None:
         self.system = system
+        self.tolerance = ZERO if system.is_exact else RESOLUTION  # the least that any number gets
 
     def find(self, assertions: list[Assertion]) -> Vector | None:
         """An optimum at which all the assertions hold, if there is one."""
@@ -73,13 +87,7 @@ class Optima:
 
     def negligible(self, form: Sparse) -> fmpq:
         """The greatest value of the form that may be floating-point error."""
-        return ZERO if self.system.is_exact else RESOLUTION * self.system.size(form)
-
-    def loosened(self, limit: Inequality) -> Inequality:
-        """The limit with room for floating-point error. A plain bound needs none."""
-        if self.system.is_exact or len(limit.form) == 1:
-            return limit
-        return _widened(limit, _ROUNDING * self.system.terms(limit.form))
+        return ZERO if self.system.is_exact else _NEGLIGIBLE * self.system.size(form)
 
     def scale(self, quantities: list[Quantity]) -> Vector:
         """For each entry of an answer, the size beside which a solver's error is measured."""
@@ -101,13 +109,13 @@ class Optima:
                     limits.append(other)
         if system.is_exact:
             return limits
-        return [self.loosened(_widened(limit, limit.excess_at(start))) for limit in limits]
+        # A plain bound is left as it is, so that it can fix its unknown.
+        rooms = (_ROUNDING * system.size(form) if len(form) > 1 else ZERO for form, *_ in limits)
+        return [
+            limit.widened(room + limit.excess_at(start))
+            for limit, room in zip(limits, rooms, strict=True)
+        ]
 
 
 def _holds(clause: Clause, point: Vector) -> bool:
     return any(not limit.excess_at(point) for limit in clause)
-
-
-def _widened(limit: Inequality, room: fmpq) -> Inequality:
-    low = None if limit.low is None else limit.low - room
-    return limit._replace(low=low, high=None if limit.high is None else limit.high + room)

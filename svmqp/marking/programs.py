@@ -77,10 +77,13 @@ def problem_system(solution: Solution) -> KKTSystem:
                 for i in _positions(group)
                 for row in [program.row_name(i)]
             ]
-            questions[f"{answer}[{group.name!r}]"] = Question(
-                entries, meaning, group.blocks[0].shape
-            )
+            questions[price_name(answer, group)] = Question(entries, meaning, group.blocks[0].shape)
     return stated.system
+
+
+def price_name(answer: str, constraint: Group) -> str:
+    """The name of the part of a dict of prices that is for one constraint."""
+    return f"{answer}[{constraint.name!r}]"
 
 
 class _ProgramConditions:
@@ -103,11 +106,12 @@ class _ProgramConditions:
         self.z = system.defined(
             [combined((1, row), (cost, constant(ONE)), (-1, used)) for row, cost, used in columns]
         )
+        own_rows, own_columns = solution._own_shape
         for j in range(len(self.x)):
             name = program.column_name(j)
             low, high = _bound(program.lower[j]), _bound(program.upper[j])
             value = Inequality({self.x[j]: ONE}, low, high, PRIMAL, name, name)
-            self._priced(value, self.z[j], f"the reduced cost of {name}")
+            self._priced(value, self.z[j], f"the reduced cost of {name}", j < own_columns)
         self.rows = []
         for i, form in enumerate(_forms(program.A, self.x)):
             name = program.row_name(i)
@@ -115,7 +119,7 @@ class _ProgramConditions:
             row = Inequality(form, low, high, PRIMAL, name, f"the left side of {name}")
             self.rows.append(row)
             if not in_cone[i]:
-                self._priced(row, self.y[i], f"the shadow price of {name}")
+                self._priced(row, self.y[i], f"the shadow price of {name}", i < own_rows)
 
         # As P x is the same at all optima, the objective is linear among them.
         slopes = (cost + dot(row, system.optimum) / 2 for cost, row in zip(c, P, strict=True))
@@ -126,12 +130,17 @@ class _ProgramConditions:
         objective = Quantity("objective", [form], formula=formula, condition="consistency")
         system.questions["objective"] = Question([objective], "the optimal value")
 
-    def _priced(self, entry: Inequality, j: int, subject: str) -> None:
-        """The conditions on a row or a column, and on its price, which is unknown ``j``."""
+    def _priced(self, entry: Inequality, j: int, subject: str, is_own: bool) -> None:
+        """The conditions on a row or a column, and on its price, which is unknown ``j``.
+
+        Those that stand for an atom, and so are not the user's own, are left out of the feedback.
+        """
+        if not is_own:
+            entry, subject = entry._replace(subject=""), ""
         system, low, high = self.system, entry.low, entry.high
         price = Inequality({j: ONE}, None, None, DUAL, entry.place, subject)
         if low is None and high is None:
-            if j in self.z:
+            if j in self.z and is_own:
                 subject = f"the derivative of the Lagrangian in {entry.place}"
                 price = price._replace(condition=STATIONARITY, subject=subject)
             system.limits.append(price._replace(low=ZERO, high=ZERO))

@@ -44,7 +44,8 @@ class Marking(Displayed):
 
     def _report(self) -> Report:
         if self.ok:
-            return Report(f"Right: {listing(self.right)}.", [Section("Feedback")])
+            reason = Section("Feedback", ["An optimum rounds to what you wrote."])
+            return Report(f"Right: {listing(self.right)}.", [reason])
         title = f"Not right: {listing(self.wrong)}." if self.wrong else "Not right together."
         if self.mistakes[0].condition in ("unanswered", "no optimum"):
             title = "Not marked."

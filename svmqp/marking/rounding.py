@@ -11,13 +11,16 @@ from svmqp.marking.result import Mistake
 _HALF = fmpq(1, 2)
 _INACCURATE = 100  # times the tolerance, within which a computed number is called inaccurate
 _MOST_RETRIED = 6
+_SLIGHT = fmpq(1, 20)  # of a number: a greater slip may well be an error of method
 
 
-def near_misses(optima: Optima, assertions: list[Assertion]) -> list[Mistake]:
-    """If a slip in the last digit of some numbers explains the answers, a mistake for each."""
-    wider = list(map(_widened, assertions))
+def near_misses(
+    optima: Optima, assertions: list[Assertion], wrong: list[str]
+) -> tuple[list[Mistake], bool]:
+    """The slips in last digits that explain the answers, if any do, and whether all are small."""
+    wider = [_widened(a) if a.answer in wrong else a for a in assertions]
     if (point := optima.find(wider)) is None:
-        return []
+        return [], False
     # Of several optima, another may round to more of the numbers.
     wider = [own if own.holds(point) else wide for own, wide in zip(assertions, wider, strict=True)]
     missed = [k for k, assertion in enumerate(assertions) if not assertion.holds(point)]
@@ -25,16 +28,9 @@ def near_misses(optima: Optima, assertions: list[Assertion]) -> list[Mistake]:
         trial = [*wider[:k], assertions[k], *wider[k + 1 :]]
         if (found := optima.find(trial)) is not None:
             wider, point = trial, found
-    return [
-        Mistake(
-            "rounding",
-            assertion.quantity.place,
-            None,
-            _advice(assertion, assertion.quantity.at(point)),
-        )
-        for assertion in assertions
-        if not assertion.holds(point)
-    ]
+    slips = [(a, a.quantity.at(point)) for a in assertions if not a.holds(point)]
+    mistakes = [Mistake("rounding", a.quantity.place, None, _advice(a, true)) for a, true in slips]
+    return mistakes, all(abs(a.middle - true) <= _SLIGHT * abs(true) for a, true in slips)
 
 
 def _widened(assertion: Assertion) -> Assertion:
@@ -58,7 +54,7 @@ def _advice(assertion: Assertion, true: fmpq) -> str:
     said = f"{assertion.quantity.name} is {numeral.text}, which"
     if numeral.kind == "computed":
         return (
-            f"{said} is close, but right to fewer than 5 digits. Solve more accurately, or round "
+            f"{said} is close, but right to fewer than 4 digits. Solve more accurately, or round "
             "it to the digits that you trust."
         )
     if numeral.kind == "whole" and (numeral.places or 0) > 0:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 from flint import fmpq
 from scipy import sparse
 
@@ -25,12 +24,14 @@ from svmqp.marking.system import (
     KKTSystem,
     Quantity,
     Question,
+    as_float,
     combined,
     constant,
 )
+from svmqp.svm.data import SVMData
 from svmqp.svm.solution import SVMSolution
 
-_MOST_FEATURES = 1_000  # for which w may be an answer
+_FEW = 25_000  # entries of a feature map that is cheap, however few the samples
 _MARGINS = {
     "svm": "y f(x)",
     "nu-svm": "y f(x) - rho",
@@ -45,7 +46,13 @@ _SUMS = {
 }
 
 
-def svm_system(solution: SVMSolution[Any], wants_w: bool) -> KKTSystem:
+def svm_size(data: SVMData) -> tuple[int, int]:
+    """The entries and coefficients of the system, as the limits of exact arithmetic count them."""
+    width = _dimension(data) or data.samples
+    return data.n + width, data.n * width
+
+
+def svm_system(solution: SVMSolution[Any]) -> KKTSystem:
     """From a certified solution, in fractions if the kernel allows."""
     best: Any = solution
     with suppress(InputError, NotSeparableError):
@@ -53,15 +60,23 @@ def svm_system(solution: SVMSolution[Any], wants_w: bool) -> KKTSystem:
     data = solution.model._data
     numbers = [data.X.data if sparse.issparse(data.X) else data.X, [*data.parameters.values()]]
     numbers += [vector for vector in (data.weight, data.target) if vector is not None]
+    if best is not solution and not isinstance(data.kernel, Precomputed):
+        numbers.append(list(map(as_float, kernels.polynomial(data.kernel).coeffs())))
     system = KKTSystem(is_exact=best is not solution and not is_computed(*numbers))
-    _MachineConditions(system, best, wants_w).state()
+    _MachineConditions(system, best).state()
     return system
+
+
+def _dimension(data: SVMData) -> int | None:
+    """That of ``w``, if the kernel has an explicit map that is worth forming."""
+    D, n = data.kernel.dimension(data.X.shape[1]), data.samples
+    return D if D is not None and max(n, _FEW // n) >= D else None
 
 
 class _MachineConditions:
     """The unknowns are alpha, b and rho, and either ``w`` or each sample's ``w.phi(x)``."""
 
-    def __init__(self, system: KKTSystem, solution: Any, wants_w: bool) -> None:
+    def __init__(self, system: KKTSystem, solution: Any) -> None:
         self.system, self.solution, self.data = system, solution, solution.model._data
         data, values = self.data, solution._values
         self.y, self.upper = list(map(rational, data.y)), upper_bounds(data)
@@ -73,9 +88,7 @@ class _MachineConditions:
         ]
         self.b = self._unknown(values.b) if data.bias else {}
         self.rho = {} if data.mass is None else self._unknown(values.rho)
-        D = data.kernel.dimension(data.X.shape[1])
-        has_w = D is not None and max(data.samples, _MOST_FEATURES * wants_w) >= D
-        self.scores = self._by_features() if has_w else self._by_gram()
+        self.scores = self._by_features() if _dimension(data) else self._by_gram()
 
     def state(self) -> None:
         """Add the conditions and the questions."""
@@ -186,9 +199,14 @@ class _MachineConditions:
 
     def _ask_slack(self, shortfalls: list[Sparse]) -> None:
         n = self.data.samples
-        forms = [[{}] if self.data.hard else [{}, *shortfalls[i::n]] for i in range(n)]
+        forms = [
+            [constant(ZERO), *([] if C is None else shortfalls[i::n])]
+            for i, C in enumerate(self.upper[:n])
+        ]
         formula = "the amount by which your f(x) misses the margin there"
         if self.data.target is not None:
+            for own in forms:  # with nu = 1, epsilon may be negative, and both sides have slack
+                own.append(combined((1, own[1]), (1, own[2])))
             formula = "the distance by which your f(x) leaves the target outside the tube"
         self._per_sample("slack", forms, formula=formula, condition="consistency")
 
@@ -203,12 +221,12 @@ class _MachineConditions:
         width, name = self._width(), "rho" if data.target is None else "epsilon"
         if "nu" in data.parameters:
             ask(name, [width], "", is_unknown=True)
-        forms: list[Sparse]
         beta, scores = ([dot(f, system.optimum) for f in v] for v in (self.beta, self.scores))
-        if (squared := inner(beta, scores)) > 0 and np.isfinite(float(self.solution.margin)):
+        vanishes = isinstance(self.solution, SVMSolution) and not self.solution._answer.norm
+        if (squared := inner(beta, scores)) > 0 and not vanishes:
             forms = [combined((1 / root(squared), width))]
         else:
-            forms = [] if self.solution.margin else [{}]
+            forms = [] if dot(width, system.optimum) else [constant(ZERO)]
         numerator = "1" if data.kind == "svm" else name
         ask("margin", forms, f"{numerator} / |w|, which is half the distance between the margins")
 

@@ -45,6 +45,10 @@ class Inequality(NamedTuple):
         value = dot(self.form, point)
         return self.excess(value, value)
 
+    def widened(self, room: fmpq) -> Inequality:
+        low = None if self.low is None else self.low - room
+        return self._replace(low=low, high=None if self.high is None else self.high + room)
+
 
 class Quantity(NamedTuple):
     """One number of an answer: the least of its ``forms``, or as ``pick`` says, the greatest.
@@ -90,7 +94,6 @@ class KKTSystem:
     """
 
     is_exact: bool
-    is_linear: bool = True
     optimum: Vector = field(default_factory=lambda: [ONE])
     limits: list[Inequality] = field(default_factory=list)
     pairs: list[tuple[Inequality, Inequality]] = field(default_factory=list)
@@ -115,12 +118,8 @@ class KKTSystem:
         """The definitions as limits."""
         return [Inequality(form | {j: -ONE}, ZERO, ZERO) for j, form in self.definitions.items()]
 
-    def terms(self, form: Sparse) -> fmpq:
-        """The total size of what the form adds up at the optimum."""
-        return sum((abs(a * self.optimum[j]) for j, a in form.items()), ZERO)
-
     def size(self, form: Sparse) -> fmpq:
-        """The same, with each unknown as large as what it is added to."""
+        """The total of the form's terms, with each unknown as large as what it is added to."""
         return sum((abs(a) * self._sizes[j] for j, a in form.items()), ZERO)
 
     @cached_property
@@ -130,7 +129,7 @@ class KKTSystem:
         paired = (limit for pair in self.pairs for limit in pair)
         for form, low, high, *_ in [*self.limits, *paired, *self.equations]:
             bound = min((abs(end) for end in (low, high) if end is not None), default=ZERO)
-            if len(form) > 1 and (terms := self.terms(form) + bound):
+            if len(form) > 1 and (terms := terms_at(form, self.optimum) + bound):
                 for j, a in form.items():
                     size = terms / abs(a)
                     sizes[j] = min(size, sizes.get(j, size))
@@ -144,6 +143,11 @@ def combined(*terms: tuple[Any, Sparse]) -> Sparse:
         for j, a in form.items():
             total[j] = total.get(j, ZERO) + factor * a
     return {j: a for j, a in total.items() if a}
+
+
+def terms_at(form: Sparse, point: Vector) -> fmpq:
+    """The total size of what the form adds up."""
+    return sum((abs(a * point[j]) for j, a in form.items()), ZERO)
 
 
 def constant(value: fmpq) -> Sparse:
