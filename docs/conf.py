@@ -35,11 +35,11 @@ autodoc_preserve_defaults = True
 
 FOLDED = "hide-cell"
 RESULTS = """Audit CPath Certificate Dual LPSolution LeaveOneOut PerceptronRun Results
-SVMSolution Sensitivity Solution Task ValueCurve"""
+Marking SVMSolution Sensitivity Solution Task ValueCurve"""
 MANUAL = (
     "svm svm-family lp your-own-model cones derivatives paths solutions certificate exact proofs"
 )
-MANUAL += " decisions derivations classifier estimators model-selection"
+MANUAL += " decisions derivations marking classifier estimators model-selection"
 CONTENTS = {
     "Course": ["svmqp/course/notebooks/*"],
     "Teaching": ["docs/exercises"],
