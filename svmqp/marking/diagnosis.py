@@ -85,11 +85,21 @@ class Work:
             rows = given + [row for row in stated if condition in (row[0].condition, "optimality")]
             limits = [limit.widened(self.optima.negligible(limit.form)) for limit, _ in rows]
             if isinstance(found := meet(limits, self.point), Clash):
-                reasons = [rows[k][1] for k in found.limits if rows[k][0].subject]
+                reasons = [rows[k][1] for k in self._irreducible(limits, found)]
                 return Mistake(condition, None, None, f"{verdict}.{_because(reasons)}")
         if len(self.given) == 1 and not self.system.questions[names].meaning:
             return Mistake("optimality", None, None, f"{stages['optimality']}.")
         return None
+
+    def _irreducible(self, limits: list[Inequality], clash: Clash) -> list[int]:
+        """The named limits of a clash, less any that it can do without if they are few."""
+        unnamed = [limit for limit in limits if not limit.subject]
+        needed = [k for k in clash.limits if limits[k].subject]
+        for spare in needed if len(needed) <= 3 * _MOST_REASONS else []:
+            rest = [k for k in needed if k != spare]
+            if isinstance(meet(unnamed + [limits[k] for k in rest], self.point), Clash):
+                needed = rest
+        return needed
 
     def _limits(self) -> Iterator[Mistake]:
         for limit in filter(self._breaks, (own for own in self.system.limits if own.subject)):
@@ -149,10 +159,9 @@ class Work:
 
 
 def _because(reasons: list[str]) -> str:
-    if len(reasons) > _MOST_REASONS:
-        reasons = [*reasons[:_MOST_REASONS], f"and {len(reasons) - _MOST_REASONS:,} more"]
+    """The reasons as a sentence, unless they are too many to follow."""
     lead = "These cannot all hold" if len(reasons) > 1 else "This cannot hold"
-    return f" {lead}: {'; '.join(reasons)}." if reasons else ""
+    return f" {lead}: {'; '.join(reasons)}." if 0 < len(reasons) <= _MOST_REASONS else ""
 
 
 def _demand(limit: Inequality, value: fmpq | None = None) -> str:
