@@ -189,7 +189,9 @@ def _by_columns(stored: Header, parameters: Header, arrays: Arrays) -> tuple[Any
     listed = [part for part in parts if part["name"] != "remainder"]
     kept = {part["name"]: "passthrough" for part in parts if part["step"] == "passthrough"}
     outline = [(part["name"], kept.get(part["name"], "drop"), part["columns"]) for part in listed]
-    step = ColumnTransformer(outline, remainder=kept.get("remainder", "drop"), **parameters)
+    # The fit makes a private note of whether the remainder is dropped, which must be true.
+    used = any(part["name"] == "remainder" and part["step"] != "drop" for part in parts)
+    step = ColumnTransformer(outline, remainder="passthrough" if used else "drop", **parameters)
     step.fit(blank)
     restored, width = {}, 0
     step.output_indices_ = {"remainder": slice(0, 0)}
