@@ -32,7 +32,8 @@ MISSING = frozenset(
 )
 
 _HEAD_ROWS, _HEAD_CELLS = 1000, 50_000  # how much of a table is looked at to learn its layout
-_RUN_CELLS, _WIDE = 2**21, 500
+_RUN_CELLS, _RUN_ROWS = 2**21, 2**15  # parsed at once, at most; longer runs overflow the cache
+_WIDE = 500
 _LONGEST_CELL = 2**26  # characters
 OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 _CURRENCY = re.compile(r"^([+-]?)\s*[$€£¥]\s*|(?<=\d)\s*[$€£¥]$")
@@ -191,7 +192,7 @@ class Grid:
                     skip_blank_lines=False,
                     # Left to join its own runs of rows, pandas warns of columns of mixed types.
                     low_memory=False,
-                    chunksize=max(_RUN_CELLS // width, 2000),
+                    chunksize=min(max(_RUN_CELLS // width, 2000), _RUN_ROWS),
                 )
                 frames = list(runs)
             except pd.errors.ParserError as error:

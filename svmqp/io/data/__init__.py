@@ -25,13 +25,8 @@ from svmqp.io.data.columns import Columns
 from svmqp.io.data.dataset import Dataset, Schema, text_columns
 from svmqp.io.data.layout import Layout, find_layout, folded, require_table
 from svmqp.io.data.libsvm import is_libsvm, read_libsvm
-from svmqp.io.data.table import (
-    Choices,
-    matching_table,
-    spelt_as_in_training,
-    spelt_columns,
-    training_table,
-)
+from svmqp.io.data.matching import matching_table, spelt_as_in_training
+from svmqp.io.data.training import Choices, spelt_columns, training_table
 from svmqp.io.formats import refuse_other_formats
 
 __all__ = ["DataFile", "Dataset", "Schema", "read_dataset"]

@@ -36,6 +36,12 @@ def folded(name: str) -> str:
     return " ".join(name.replace("_", " ").casefold().split())
 
 
+def by_fold(names: Collection[str]) -> dict[str, str]:
+    """The names that letter case and spacing are not needed to tell apart, by their folded form."""
+    counts = Counter(map(folded, names))
+    return {folded(name): name for name in names if counts[folded(name)] == 1}
+
+
 def find_layout(grid: Grid, header: bool | None, names: Collection[str] = ()) -> Layout:
     """Learn the layout from the table's first rows. ``names`` are those that a header may have."""
     typical = median(row.filled for row in grid.head)

@@ -1,32 +1,28 @@
-"""A table as samples and labels: for training, and for prediction with the training's recipe."""
+"""A training table as samples and labels, with the schema that records how it was read."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from svmqp.core.arrays import Array, Mask, require_memory
 from svmqp.core.files import quoted
-from svmqp.core.typeset import listing
 from svmqp.core.wording import option
 from svmqp.errors import InputError, warn
 from svmqp.io.cells import MISSING, Grid, is_number
 from svmqp.io.data.columns import Columns
-from svmqp.io.data.dataset import Dataset, Schema, as_classes
-from svmqp.io.data.layout import LABEL_NAMES, Layout, folded
+from svmqp.io.data.dataset import Dataset
+from svmqp.io.data.features import Values, assemble, gaps_of, rows_to_keep
+from svmqp.io.data.layout import LABEL_NAMES, Layout, by_fold, folded
 
 MAX_CATEGORIES = 1000
 
 _CODE = re.compile(r"0\d+")
 _MEASURE = re.compile(r"[-+]?\d[\d.,]*\s*(\D{1,8})")
-
-Values: TypeAlias = Array | pd.Categorical | pd.Series  # numbers, categories or free text
 
 
 class Choices(NamedTuple):
@@ -85,7 +81,7 @@ def training_table(layout: Layout, columns: Columns, choices: Choices) -> Datase
     text = [name for name in names if at[name] in layout.text and name not in encoded | prose]
     for name in text:
         _check_not_measures(columns, at[name], name)
-    if guess is not None and columns.identifies_rows(at[guess]) and columns.is_prose(at[guess]):
+    if guess is not None and columns.is_prose(at[guess]) and columns.identifies_rows(at[guess]):
         advice = f"Pass {option('tfidf', guess)} to learn from its words"
         what = f"this column is taken for the labels, but it holds free text. {advice}"
         raise columns.error(0, guess, f"{what}, or {option('label', guess)} if these are classes.")
@@ -95,7 +91,7 @@ def training_table(layout: Layout, columns: Columns, choices: Choices) -> Datase
     values = {name: _column(columns, at[name], name, encoded, prose) for name in names}
     y = None if label is None else _labels(layout, columns, label, encoded, choices.labels)
     labels = {} if label is None or y is None else {label: y}
-    keep = _rows_to_keep(columns, values, choices.missing, labels)
+    keep = rows_to_keep(columns, values, choices.missing, labels)
     filled = set(at.values()) - void  # without a header, a later file shows no empty margins
     first, last = min(filled), max(filled)
     classes = y[keep].unique().sort_values().tolist() if isinstance(y, pd.Categorical) else None
@@ -115,7 +111,7 @@ def training_table(layout: Layout, columns: Columns, choices: Choices) -> Datase
                 f"its rows by heart and be useless on new ones. {_ignore_or_tfidf(name)}",
                 UserWarning,
             )
-    return _assemble(columns, schema, values, y, keep, notes)
+    return assemble(columns, schema, values, y, keep, notes)
 
 
 def _column(columns: Columns, j: int, name: str, encoded: set[str], prose: set[str]) -> Values:
@@ -143,54 +139,13 @@ def _ignore_or_tfidf(name: str) -> str:
     )
 
 
-def spelt_as_in_training(grid: Grid, layout: Layout, schema: Schema) -> set[int]:
-    """The positions to read as text for prediction."""
-    at = _match(grid.name, layout, schema)
-    names = [
-        feature["name"] for feature in schema["features"] if {"categories", "tfidf"} & {*feature}
-    ]
-    names += [schema["label"]] * bool(schema["classes"])
-    return layout.text | {at[name] for name in names if name in at}
-
-
-def matching_table(layout: Layout, columns: Columns, schema: Schema, missing: str) -> Dataset:
-    """A table in the features of ``schema``. Its labels may be absent, wholly or in part."""
-    at, label, classes = _match(columns.name, layout, schema), schema["label"], schema["classes"]
-    values = {
-        feature["name"]: _as_in_training(columns, at[feature["name"]], feature, missing)
-        for feature in schema["features"]
-    }
-    keep = _rows_to_keep(columns, values, missing, {})
-    y: Values | None = None
-    if label in at:
-        y = (
-            columns.words(at[label], label, classes)
-            if classes
-            else columns.numbers(at[label], label)
-        )
-    notes, used = [], set(at.values())
-    if unused := [name for name, j in layout.positions.items() if j not in used]:
-        notes.append(f"The model does not use {quoted(unused)}.")
-    if y is not None and (unknown := pd.isna(y[keep])).any():
-        if not unknown.all():
-            notes.append(f"The labels are not used, since some are missing: {unknown.sum():,}.")
-        y = None
-    return _assemble(columns, schema, values, y, keep, notes)
-
-
-def _by_fold(names: Collection[str]) -> dict[str, str]:
-    """The names that letter case and spacing are not needed to tell apart, by their folded form."""
-    counts = Counter(map(folded, names))
-    return {folded(name): name for name in names if counts[folded(name)] == 1}
-
-
 def _resolve(table: str, layout: Layout, key: str | int) -> str:
     if isinstance(key, str) and key in layout.positions:
         return key
     names = list(layout.positions)
     if isinstance(key, Integral) and -len(names) <= int(key) < len(names):
         return names[int(key)]
-    if isinstance(key, str) and (name := _by_fold(names).get(folded(key))):
+    if isinstance(key, str) and (name := by_fold(names).get(folded(key))):
         return name
     raise InputError(
         f"{table} has no column {key!r}. Its {len(names)} columns are {quoted(names, 20)}."
@@ -254,93 +209,13 @@ def _check_not_measures(columns: Columns, j: int, name: str) -> None:
         raise columns.error(0, name, f"{what}{'' if columns.identifies_rows(j) else other}.")
 
 
-def _match(table: str, layout: Layout, schema: Schema) -> dict[str, int]:
-    """The position of each training column: by name if both files have names, else by order."""
-    found, label = layout.positions, schema["label"]
-    features = [feature["name"] for feature in schema["features"]]
-    if layout.has_header and schema["has_header"]:
-        others = _by_fold(set(found) - set(schema["columns"]))
-        names = {n: n if n in found else others.get(folded(n)) for n in schema["columns"]}
-        if absent := [name for name in features if names[name] is None]:
-            raise InputError(
-                f"{table} lacks {quoted(absent)}, which the model needs. Its columns are "
-                f"{quoted(list(found), 20)}."
-            )
-        return {name: found[own] for name, own in names.items() if own is not None}
-    places = [j for name, j in found.items() if name]
-    every = [name for name in schema["columns"] if name]
-    for order in (every, [name for name in every if name != label]):
-        if len(order) == len(places):
-            return dict(zip(order, places, strict=True))
-    fewer = "" if label is None else f", or {len(every) - 1} without the label"
-    raise InputError(
-        f"{table} has {len(places)} columns. Without names in both files they are matched in "
-        f"order, so it needs {len(every)} as in training{fewer}."
-    )
-
-
-def _as_in_training(columns: Columns, j: int, feature: dict[str, Any], missing: str) -> Values:
-    """A column of the kind that it had in training; a category not seen then counts as missing."""
-    if "tfidf" in feature:
-        return columns.texts(j)
-    if "categories" not in feature:
-        return columns.numbers(j, feature["name"])
-    words = columns.words(j, feature["name"], feature["categories"])
-    known = words.set_categories(feature["categories"])
-    if (unseen := known.isna() & ~words.isna()).any():
-        new = f"{quoted(list(words[unseen].unique()))} did not occur in training, unlike "
-        new += quoted(feature["categories"])
-        if missing == "error":
-            choices = f"{option('missing', 'drop')} or {option('missing', 'fill')}"
-            advice = f"To treat that as missing, pass {choices}."
-            raise columns.error(unseen, feature["name"], f"{new}. {advice}")
-        count = f"Such cells are treated as missing: {unseen.sum():,}."
-        warn(str(columns.error(unseen, feature["name"], f"{new}. {count}")), UserWarning)
-    return known
-
-
-def _gaps(values: Values) -> Mask | None:
-    """Which values are missing; None if none is."""
-    gaps = np.isnan(values) if isinstance(values, np.ndarray) else values.isna()
-    return gaps if np.count_nonzero(gaps) else None
-
-
-def _rows_to_keep(
-    columns: Columns, values: dict[str, Values], missing: str, labels: dict[str, Values]
-) -> Mask | slice:
-    """The rows that the choice of ``missing`` keeps; a slice if all, so that nothing is copied."""
-    needed = labels if missing == "fill" else {**values, **labels}
-    gaps = {name: gap for name, column in needed.items() if (gap := _gaps(column)) is not None}
-    if not gaps:
-        return slice(None)
-    for name in labels:
-        if name in gaps and gaps[name].all():
-            advice = f"Choose another with {option('label', 'NAME')}."
-            raise columns.error(0, name, f"the column has no values. {advice}")
-    lacking = np.logical_or.reduce(list(gaps.values()))
-    if missing != "drop":
-        name = next(name for name, gap in gaps.items() if gap[np.argmax(lacking)])
-        fill = (
-            "" if name in labels else f", or {option('missing', 'fill')} to fill in a typical value"
-        )
-        raise columns.error(
-            lacking,
-            name,
-            f"the value is missing (rows with gaps: {lacking.sum():,} of {lacking.size:,}). Pass "
-            f"{option('missing', 'drop')} to leave such rows out{fill}.",
-        )
-    if lacking.all():
-        raise InputError(f"{columns.name}: every row has a gap, in {quoted(list(gaps))}.")
-    return ~lacking
-
-
 def _feature(table: str, name: str, values: Values) -> dict[str, Any]:
     """A column's entry in the schema. Gaps are filled by the median, or the commonest category."""
     if isinstance(values, pd.Series):
         if not values.str.contains(r"\w\w").any():
             raise InputError(f"{table}: {name!r} holds no word of two or more letters or digits.")
         return {"name": name, "fill": "", "tfidf": True}
-    known = values.copy() if (gaps := _gaps(values)) is None else values[~gaps]
+    known = values.copy() if (gaps := gaps_of(values)) is None else values[~gaps]
     if not known.size:
         raise InputError(f"{table}: no row with a label has a value of {name!r}. Ignore it.")
     if isinstance(known, np.ndarray):
@@ -354,50 +229,3 @@ def _feature(table: str, name: str, values: Values) -> dict[str, Any]:
             f"{MAX_CATEGORIES:,} are encoded. {_ignore_or_tfidf(name)}"
         )
     return {"name": name, "fill": counts.idxmax(), "categories": counts.index.tolist()}
-
-
-def _assemble(
-    columns: Columns,
-    schema: Schema,
-    values: dict[str, Values],
-    y: Values | None,
-    keep: Mask | slice,
-    notes: list[str],
-) -> Dataset:
-    rows = columns.rows[keep]
-    if len(dropped := columns.rows.difference(rows)):
-        which = listing(dropped)
-        notes.append(f"Rows left out for missing values: {len(dropped):,} ({which}).")
-    features = [feature for feature in schema["features"] if "tfidf" not in feature]
-    width = sum(len(feature.get("categories", [0])) for feature in features)
-    require_memory(8 * width * len(rows), f"A table of {width:,} features", "Ignore some columns.")
-    matrix = np.empty((width, len(rows)))
-    names: list[str] = []
-    for feature in features:
-        name = feature["name"]
-        column = values.pop(name)[keep]
-        if (gaps := _gaps(column)) is not None:
-            column = column.copy()
-            column[gaps] = feature["fill"]
-            notes.append(f"Gaps in {name!r} filled with {feature['fill']!r}: {gaps.sum():,}.")
-        if "categories" in feature:
-            notes.append(f"{name!r} is encoded as {len(feature['categories'])} features of 0 or 1.")
-            for category in feature["categories"]:
-                matrix[len(names)] = column == category
-                names.append(f"{name}={category}")
-        else:
-            matrix[len(names)] = column
-            names.append(name)
-    if len({*names, *values}) < width + len(values):
-        raise InputError(f"{columns.name}: a column is named like another's 'name=value'.")
-    X = pd.DataFrame(matrix.T, rows, names, copy=False)
-    for name, texts in values.items():
-        X[name] = pd.Series(np.asarray(texts)[keep], rows, object)
-        if blank := (X[name] == "").sum():
-            notes.append(f"Rows in which {name!r} is empty, and so has no words: {blank:,}.")
-    labels = None if y is None else pd.Series(_classes(y[keep]), rows, name=schema["label"])
-    return Dataset(X, labels, schema, tuple(notes))
-
-
-def _classes(labels: Values) -> Any:
-    return as_classes(labels) if isinstance(labels, np.ndarray) else np.asarray(labels)
