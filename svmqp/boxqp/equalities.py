@@ -17,6 +17,13 @@ from svmqp.core.arrays import Array, Indices
 _ALL = slice(None)
 
 
+def totals_of(total: Any, mass: Any) -> list[Any]:
+    """Each group's sum of ``y alpha``, in the arithmetic of these two numbers."""
+    if total is None or mass is None:
+        return [] if total is None else [total]
+    return [(total + mass) / 2, (total - mass) / 2]
+
+
 @dataclass(frozen=True, eq=False)
 class Equalities:
     """``totals`` has none, one or two sums. ``group`` (n,) is 0, or of two groups 1 if negative."""
@@ -27,9 +34,8 @@ class Equalities:
     @classmethod
     def of(cls, y: Array, total: float | None, mass: float | None) -> Equalities:
         """``y.alpha = total`` and ``sum alpha = mass``; None drops either."""
-        if total is None or mass is None:
-            return cls(np.array([] if total is None else [total], float), np.zeros(y.size, np.intp))
-        return cls(np.array([total + mass, total - mass]) / 2, (y < 0).astype(np.intp))
+        totals = np.array(totals_of(total, mass), float)
+        return cls(totals, ((y < 0) & (totals.size == 2)).astype(np.intp))
 
     @property
     def count(self) -> int:

@@ -186,3 +186,13 @@ def test_sums_over_long_denominators_agree_with_fractions(shared):
     rows, vector = [dict(enumerate(map(rational, row))) for row in M], list(map(rational, v))
     assert list(fractions(dots(rows, vector))) == list(np.array(M) @ v)
     assert list(fractions(combination(rows, vector, 8))) == list(v @ np.array(M))
+
+
+@pytest.mark.parametrize("seed", [0, 5, 6])
+def test_a_bound_that_underflows_still_counts(seed):
+    """Scaling the bounds by t and the kernel by 1 / t scales alpha and the objective by t."""
+    X, y = np.random.default_rng(seed).integers(-2, 3, (6, 6)), np.arange(6) % 2
+    weight = [0.25, 0.4, 0.25, 2, 1, 0.4]
+    tiny = KernelDual(X, y, Linear(), 5e-324, sample_weight=weight).solve().exact()
+    same = KernelDual(X * 1e-162, y, Linear(), 5, sample_weight=weight).solve().exact()
+    assert tiny.certificate.ok and tiny.objective * 10**324 == same.objective

@@ -8,6 +8,7 @@ from itertools import cycle
 import numpy as np
 from scipy import sparse
 
+from svmqp.boxqp.equalities import totals_of
 from svmqp.boxqp.exact import kernels
 from svmqp.boxqp.problem import BoxQP
 from svmqp.core.deadline import Deadline
@@ -128,7 +129,8 @@ class RationalBoxQP:
         kernel, K = self.problem.kernel, self.X
         if not (given := isinstance(kernel, Precomputed)):
             K = [dict(enumerate(row)) for row in kernels.gram(kernel, self.X, self.X)]
-        counted, m, y = set(self.problem.counted.tolist()), len(K), self.y
+        # Not the floats' own count: a bound that underflows to 0 is positive as a fraction.
+        counted, m, y = {i for i, bound in enumerate(self.upper) if bound != ZERO}, len(K), self.y
         K = [
             {j: value for j, value in row.items() if value and i in counted and j in counted}
             for i, row in enumerate(K)
@@ -158,9 +160,7 @@ def upper_bounds(problem: BoxQP) -> Bounds:
 def group_totals(problem: BoxQP, upper: Bounds) -> Vector:
     """The sum of ``y alpha`` over each group of the equalities."""
     _, total, mass = problem.constants(rational, upper)
-    if total is None or mass is None:
-        return [] if total is None else [total]
-    return [(total + mass) / 2, (total - mass) / 2]
+    return totals_of(total, mass)
 
 
 def beta_of(problem: BoxQP, alpha: Vector) -> Vector:
