@@ -11,7 +11,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from numbers import Real
 from typing import Any
@@ -140,10 +140,15 @@ class Polynomial(Kernel):
         return (float(self.gamma) * dense(A @ B.T) + float(self.coef0)) ** self.degree
 
     def _features(self, X: Matrix) -> Matrix:
-        X = dense(X)
+        # A power of 2 moves from gamma to X, or else their powers could overflow apart.
+        shift = math.frexp(self.gamma)[1] // 2
+        X, balanced = (
+            np.ldexp(dense(X), shift),
+            replace(self, gamma=math.ldexp(self.gamma, -2 * shift)),
+        )
         columns = [
             math.sqrt(weight) * X[:, list(monomial)].prod(axis=1)
-            for monomial, weight in self._monomials(X.shape[1])
+            for monomial, weight in balanced._monomials(X.shape[1])
         ]
         return np.column_stack(columns)
 

@@ -87,6 +87,24 @@ def test_what_rounding_leaves_in_doubt_goes_to_the_general_route(scale, shift, k
     assert bool(general.assumptions) == (shift > 10)
 
 
+@pytest.mark.parametrize("scale", [1e-140, 1e-60, 1e60, 1e140])
+def test_certify_agrees_where_powers_of_gamma_alone_would_overflow(scale, batch_only):
+    X, y = blobs(0, k=2)
+    model = svmqp.SVC(kernel="poly", gamma=0.1 / scale**2, coef0=1).fit(scale * X, y)
+    usual = svmqp.SVC(kernel="poly", gamma=0.1, coef0=1).fit(X, y).certificates_[0]
+    (again,) = model.certify(scale * X, y)
+    assert again.ok and again.primal_objective == pytest.approx(usual.primal_objective, rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(5, 9))
+def test_it_does_not_forgive_a_margin_that_rounding_could_charge_for(seed):
+    """A loose tolerance covers large errors in the scores, but not a huge C times them."""
+    X, y = blobs(seed, 20, 30, 2)
+    X += 10.0 ** (2.5 + seed / 8)
+    model = svmqp.SVC(C=1e9, kernel="poly", degree=1, gamma=1, tol=1e-4, solver="native").fit(X, y)
+    assert model.certificates_[0].ok and model.certify(X, y)[0].ok
+
+
 def test_the_answer_does_not_depend_on_the_threads(batch_only, monkeypatch):
     X, y = blobs(1, 1500, 5, 9)
     together = svmqp.SVC().fit(X, y)

@@ -66,7 +66,7 @@ def certify(
     verdict[GAP] = max(abs(primal - dual), doubt) / scale
     _note(verdict, BALANCE, excess, mass, 0)
 
-    noise, short, lower = np.empty(m), 0.0, dual
+    noise, short, lower, at_stake = np.empty(m), 0.0, dual, 0.0
     for i in range(m):
         alpha, shortfall = y[i] * beta[i], 1 - y[i] * (scores[i] + b)
         slack = shortfall if shortfall > min(tol, ON_MARGIN) else 0.0
@@ -76,6 +76,8 @@ def certify(
         noise[i] = EPS * (2 * lengths[i] * reach + abs(b)) + move * verdict[NORM]
         short = max(short, shortfall + noise[i] if shortfall <= tol and C[i] > 0 else 0.0)
         lower -= alpha * noise[i]
+        if shortfall <= min(tol, ON_MARGIN) < shortfall + noise[i]:
+            at_stake += C[i] * (shortfall + noise[i])  # scores summed otherwise may have to pay it
 
     # Both points are made feasible: the heavier class's alphas shrink, and f is stretched.
     shrink, stretch = 2 * abs(excess) / (mass + abs(excess)), (1 + 2 * EPS) / (1 - min(short, 0.5))
@@ -84,6 +86,7 @@ def certify(
         lower -= shrink * (y[i] * beta[i] - beta[i] * scores[i]) if y[i] * excess > 0 else 0.0
         upper += C[i] * max(1 - stretch * (y[i] * (scores[i] + b) - noise[i]), 0.0)
     within = upper - primal <= tol * scale and primal - lower <= tol * scale
+    within = within and abs(primal - dual) + at_stake <= tol * scale
     for measure in GAP, BALANCE, INFEASIBILITY, COMPLEMENTARITY:
         within = within and verdict[measure] <= tol
     within = within and EPS * reach <= tol / 10 * verdict[NORM]  # the sum for w keeps its digits
