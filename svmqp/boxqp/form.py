@@ -59,27 +59,20 @@ class BoxForm(Form[BoxAnswer]):
             )
 
     def attempts(self, answers: Sequence[BoxAnswer]) -> Iterator[Attempt]:
-        for attempt in self._solvers(answers):
+        solvers = self._solvers(answers)
+        for attempt in solvers:
             yield attempt
             if answers and answers[-1].certificate.residual <= self.options.tol:
-                yield from self._in_a_narrower_tube(answers[-1])
+                yield from self._with_room_for_rounding(answers[-1])
+                break
+        yield from solvers
 
-    def _in_a_narrower_tube(self, start: BoxAnswer) -> Iterator[Attempt]:
-        """At a large ``C``, rounding that may put a target outside the tube costs too much.
-
-        The optimum of a slightly narrower tube keeps such targets surely inside.
-        """
-        problem, options = self.problem, self.options
-        narrower = replace(
-            problem, required=problem.required + options.tol / 1e3 * problem.margin_unit
-        )
-        tube = problem.target is not None and (problem.fold(narrower.required) < 0).all()
-        if tube and options.polish and options.solver in ("auto", "native"):
-            yield next(
-                NativeSolver(
-                    narrower, replace(options, tol=options.tol / 1e3), start.alpha, self.memory
-                ).attempts()
-            )
+    def _with_room_for_rounding(self, start: BoxAnswer) -> Iterator[Attempt]:
+        """Where only the cost of rounding is in doubt, stricter margins are surely met."""
+        options = replace(self.options, tol=self.options.tol / 1e3)
+        allowed = options.polish and options.solver in ("auto", "native")
+        if allowed and (stricter := self.problem.tightened(options.tol)) is not None:
+            yield next(NativeSolver(stricter, options, start.alpha, self.memory).attempts())
 
     def _solvers(self, answers: Sequence[BoxAnswer]) -> Iterator[Attempt]:
         solver, n = self.options.solver, self.problem.counted.size

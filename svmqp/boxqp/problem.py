@@ -125,11 +125,6 @@ class BoxQP:
         return self.total is not None
 
     @property
-    def shiftable(self) -> bool:
-        """Whether the bias absorbs any move of the origin of feature space."""
-        return self.total == 0
-
-    @property
     def repaired(self) -> Array | None:
         """The matrix (n, n) that stands for the kernel on these samples, if it needed repair."""
         return None if self.convexity is None else self.convexity.matrix
@@ -169,6 +164,10 @@ class BoxQP:
         if self.mass is None and self.total and (self.y * self.total > 0).all():
             return abs(self.total)
         return self.mass
+
+    def tightened(self, share: float) -> Self | None:
+        """The problem with every margin stricter by this share, if its optimum can serve here."""
+        return None
 
     def imbalance(self, alpha: Array) -> Array:
         """The error in each of ``equalities``."""

@@ -53,7 +53,9 @@ class Space:
     def centre(self) -> Array:
         """The point of feature space that becomes the origin; sparse features are never moved."""
         features = self.features
-        movable = self.centred and self.problem.shiftable and not sparse.issparse(features)
+        movable = (
+            self.centred and self.problem.equalities.shiftable and not sparse.issparse(features)
+        )
         return features.mean(axis=0) if movable else np.zeros(features.shape[1])
 
     @cached_property
@@ -82,7 +84,9 @@ class Space:
                 squared = finite((self.Phi * self.Phi).sum(), self.problem.kernel)
             squared /= self.problem.samples
         else:
-            squared = self.K.diagonal().mean() - (self.K.mean() if self.problem.shiftable else 0.0)
+            squared = self.K.diagonal().mean() - (
+                self.K.mean() if self.problem.equalities.shiftable else 0.0
+            )
             squared = max(squared, EPS * self.K.diagonal().mean())
         return float(np.sqrt(squared)) or 1.0
 

@@ -25,7 +25,7 @@ def eligible(problems: Problems, options: Options, lone: int = _ALONE) -> Indice
     allowed = options.solver in ("auto", "native") and options.deadline.remaining > _LEAST_TIME
     if not (soft and allowed and problems.scheme.classes.size):
         return np.empty(0, np.intp)
-    sizes = problems.sizes()
+    sizes = problems.sizes
     return np.flatnonzero(sizes <= (MOST_SAMPLES if sizes.size > 1 else lone))
 
 
@@ -38,7 +38,7 @@ def batched(
     batch = Batch.of(problems.X, problems.kernel, problems.weight, problems.index.tolist())
     if batch is None or shares_kernel(problems, batch.cost / _SLOW):
         return
-    runs = batch.work(problems.sizes()[numbers]).cumsum() * len(Cs) // _RUN
+    runs = batch.work(problems.sizes[numbers]).cumsum() * len(Cs) // _RUN
     for part in np.split(numbers, np.flatnonzero(runs[1:] != runs[:-1]) + 1):
         rows = list(map(problems.rows, run := part.tolist()))
         signs = np.where(np.concatenate(list(map(problems.positive, run, rows))), 1.0, -1.0)

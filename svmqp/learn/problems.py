@@ -158,6 +158,7 @@ class Problems:
         ).tolist()
         return [order[start:stop] for start, stop in pairwise(ends)]
 
+    @cached_property
     def sizes(self) -> Indices:
         """How many rows each problem has."""
         if not self.scheme.pairwise:

@@ -39,7 +39,7 @@ from svmqp.svm.candidates import candidate_of
 from svmqp.svm.data import Data, SVMData
 from svmqp.svm.failure import not_separable
 from svmqp.svm.machines.duals import dual_of
-from svmqp.svm.solution import SVMSolution
+from svmqp.svm.solution import SVMSolution, values_of
 
 # An estimator is fitted many times over, so loading the compiled solver pays on all but toy data.
 _TOY_SAMPLES, _TOY_PROBLEMS = 100, 10
@@ -109,28 +109,17 @@ def train(
     options, P = settings.options(), len(problems.scheme)  # bad settings are refused first
     if isinstance(problems.kernel, Linear) and not _sparse_weights(problems):
         _require_room(P, problems.X.shape[1])
-    toy, found = problems.n <= _TOY_SAMPLES and P <= _TOY_PROBLEMS, dict[int, _Fit]()
-    with progress("Fitting", total=P, unit="problem") as bar:
+    toy = problems.n <= _TOY_SAMPLES and P <= _TOY_PROBLEMS
+    found: dict[int, _Fit] = {}
+
+    def solved() -> Iterator[tuple[int, _Fit]]:
         if not toy or options.solver == "native":
-            for p, fit in _in_batch(problems, options):
-                found[p] = fit
-                bar.update()
+            yield from _in_batch(problems, options)
         if rest := [p for p in range(P) if p not in found]:
-            if isinstance(problems.kernel, Linear):
-                _require_room(len(rest), problems.X.shape[1])
-            solve = partial(_fit, settings, SMALL if toy else 0, _sparse_weights(problems))
-            name, shared = problems.scheme.name, sharing_kernel(problems)
-            tasks = (
-                delayed(solve)(data, name(p), (shared.rows(p), shared.n))
-                for p, data in zip(
-                    rest, each_problem(shared, rest, settings.time_limit), strict=True
-                )
-            )
-            # Sweeps need no BLAS, whose idle threads would spin on the cores that they share.
-            with one_blas_thread() if _sweeps(problems) else nullcontext():
-                for p, fit in zip(rest, _workers(problems, settings, n_jobs)(tasks), strict=True):
-                    found[p] = fit
-                    bar.update()
+            yield from _one_by_one(problems, rest, settings, n_jobs, SMALL if toy else 0)
+
+    for p, fit in progress("Fitting", solved(), total=P, unit="problem"):
+        found[p] = fit
     fits = [found[p] for p in range(P)]
     machine = _gathered(problems, fits)
     if warns:
@@ -147,6 +136,28 @@ def _in_batch(problems: Problems, options: Options) -> Iterator[tuple[int, _Fit]
             continue
         record, log = Record(certificate, "native", samples, norm), ("native", seconds, "certified")
         yield p, _Fit(support, beta, None, b, record, (LogEntry(*log),))
+
+
+def _one_by_one(
+    problems: Problems,
+    numbers: list[int],
+    settings: Settings,
+    n_jobs: int | None,
+    native_above: int,
+) -> Iterator[tuple[int, _Fit]]:
+    """These problems by the general route, where each linear one has its weights."""
+    if isinstance(problems.kernel, Linear):
+        _require_room(len(numbers), problems.X.shape[1])
+    solve = partial(_fit, settings, native_above, _sparse_weights(problems))
+    shared = sharing_kernel(problems)
+    each = zip(numbers, each_problem(shared, numbers, settings.time_limit), strict=True)
+    tasks = (
+        delayed(solve)(data, problems.scheme.name(p), (shared.rows(p), shared.n))
+        for p, data in each
+    )
+    # Sweeps need no BLAS, whose idle threads would spin on the cores that they share.
+    with one_blas_thread() if _sweeps(problems) else nullcontext():
+        yield from zip(numbers, _workers(problems, settings, n_jobs)(tasks), strict=True)
 
 
 def _sweeps(problems: Problems) -> bool:
@@ -257,8 +268,7 @@ def _fit(
         raise not_separable(data, outcome.proof, f"{name}: ", among)
     answer = _as_stored(data, outcome)
     function, beta = answer.function, data.beta(answer.alpha)
-    solution = SVMSolution._of(dual_of(data), answer, outcome.solver, outcome.log)
-    support, width = np.flatnonzero(beta), float(data.width(solution._values))
+    support, width = np.flatnonzero(beta), float(data.width(values_of(data, answer)))
     plane = function if isinstance(function, Hyperplane) else None
     if plane and sparse_weights:
         drift = np.abs(data.X @ (data.X.T @ beta - plane.w)).max()

@@ -178,7 +178,11 @@ def _rounded_evidence(solution: SVMSolution, problem: Json) -> Json:
     """The solution's own floats, with ``alpha`` moved in its last digits to be exactly feasible."""
     data, answer = solution.model._data, solution._answer
     function, alpha, b = answer.function, _feasible(data, answer.alpha), rational(solution.b)
-    if data.shiftable and isinstance(data.kernel, Linear) and isinstance(function, Hyperplane):
+    if (
+        data.equalities.shiftable
+        and isinstance(data.kernel, Linear)
+        and isinstance(function, Hyperplane)
+    ):
         # Far from the origin, b must follow the last digits of w.
         beta = beta_of(data, alpha)
         used = [i for i, value in enumerate(beta) if value]

@@ -17,7 +17,7 @@ from svmqp.core.arrays import EPS, Array, frozen
 from svmqp.core.deadline import Deadline
 from svmqp.core.driver import Log, LogEntry
 from svmqp.core.typeset import number
-from svmqp.svm.data import Data, Values
+from svmqp.svm.data import Data, SVMData, Values
 from svmqp.svm.exact import ExactSVMSolution
 from svmqp.svm.failure import not_separable_exactly
 from svmqp.svm.result import M, SVMResult
@@ -58,9 +58,7 @@ class SVMSolution(SVMResult[M]):
     @property
     def b(self) -> float:
         """The bias; the midpoint of ``b_interval``."""
-        function = self._answer.function
-        cancelled = abs(function.b) <= 16 * EPS * max(abs(function.offset), self._unit)
-        return 0.0 if cancelled else function.b
+        return self._values.b
 
     @property
     def b_interval(self) -> tuple[float, float]:
@@ -97,23 +95,28 @@ class SVMSolution(SVMResult[M]):
 
     @cached_property
     def _values(self) -> Values:
-        answer, data = self._answer, self.model._data
-        met, zero = (np.abs(v) <= self._rounding for v in (answer.shortfall, answer.margins))
-        margins = np.where(zero, 0.0, answer.margins)
-        if data.target is None:
-            margins = np.where(met, data.required + answer.rho, margins)
-        vectors = answer.alpha, answer.mu, answer.slack, margins, answer.shortfall * ~met + 0.0
-        alpha, mu, slack, margins, shortfall = map(frozen, vectors)
-        return Values(alpha, mu, slack, margins, shortfall, self.b, answer.rho + 0.0, float)
+        return values_of(self.model._data, self._answer)
 
     @cached_property
-    def _unit(self) -> float:
-        answer, data = self._answer, self.model._data
-        return data.unit(answer.margins - data.y * answer.function.offset, answer.rho)
-
-    @property
     def _rounding(self) -> float:
-        return ON_MARGIN * self._unit
+        return ON_MARGIN * _unit(self.model._data, self._answer)
 
     def _headline(self) -> tuple[str, str]:
         return f"Objective {number(self.objective)}, by {self.solver}", f"margin {self.margin:.6g}"
+
+
+def values_of(data: SVMData, answer: BoxAnswer) -> Values:
+    """The answer's numbers, with those that are rounding error at exactly 0."""
+    unit, function = _unit(data, answer), answer.function
+    met, zero = (np.abs(v) <= ON_MARGIN * unit for v in (answer.shortfall, answer.margins))
+    margins = np.where(zero, 0.0, answer.margins)
+    if data.target is None:
+        margins = np.where(met, data.required + answer.rho, margins)
+    vectors = answer.alpha, answer.mu, answer.slack, margins, answer.shortfall * ~met + 0.0
+    alpha, mu, slack, margins, shortfall = map(frozen, vectors)
+    b = 0.0 if abs(function.b) <= 16 * EPS * max(abs(function.offset), unit) else function.b
+    return Values(alpha, mu, slack, margins, shortfall, b, answer.rho + 0.0, float)
+
+
+def _unit(data: SVMData, answer: BoxAnswer) -> float:
+    return data.unit(answer.margins - data.y * answer.function.offset, answer.rho)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -181,6 +181,11 @@ class RegressionData(SVMData):
 
     def width(self, values: Values) -> Any:
         return values.read(self.epsilon) - values.rho
+
+    def tightened(self, share: float) -> Self | None:
+        """A narrower tube. At a large ``C``, rounding that may put a target outside costs much."""
+        required = self.required + share * self.margin_unit
+        return replace(self, required=required) if (self.fold(required) < 0).all() else None
 
     def predictions(self, scores: Any, rounding: float = 0.0) -> NDArray[Any]:
         return scores
