@@ -15,7 +15,7 @@ from scipy import sparse
 
 from svmqp.boxqp.decision import DecisionFunction, Expansion, Hyperplane, blocks
 from svmqp.boxqp.problem import BoxQP
-from svmqp.core.arrays import EPS, Array, Matrix
+from svmqp.core.arrays import EPS, Array, Matrix, squared_lengths
 from svmqp.kernels import Gaussian, Kernel, Linear, Polynomial, Product, Sum
 
 
@@ -184,8 +184,9 @@ def _gaussian_moves(problem: BoxQP) -> Array:
     """
     moves = np.zeros(problem.samples)
     if gamma := sum(part.gamma for part in _parts(problem.kernel) if isinstance(part, Gaussian)):
-        for rows in blocks(problem.samples, problem.X.size // problem.samples + 1):
-            moves[rows] = (_from_decimals(problem.X[rows]) ** 2).sum(axis=1)
+        # Small blocks stay in cache from one pass to the next.
+        for rows in blocks(problem.samples, 32 * (problem.X.size // problem.samples + 1)):
+            moves[rows] = squared_lengths(_from_decimals(problem.X[rows]))
     return np.sqrt(2 * gamma * moves)
 
 

@@ -77,6 +77,8 @@ def certify(
     function = candidate.plane or Expansion.of(problem.kernel, problem.X, beta)
     if scores is None and problem.repaired is not None:
         scores = problem.repaired @ beta
+    elif scores is None and isinstance(function, Expansion):
+        scores = function.training_scores(problem.X)
     elif scores is None:
         scores = replace(function, offset=0.0).scores(problem.X)
     given = None if candidate.offset is None else candidate.offset - problem.baseline

@@ -8,11 +8,9 @@ import numpy as np
 
 from svmqp.boxqp.engine.tiles import Tiles, fastest_tiles
 from svmqp.core.arrays import Array, Indices, Matrix
-from svmqp.core.progress import progress
 from svmqp.kernels import Kernel, Linear, Precomputed
 
 SMALL = 500  # the most samples of a problem that should never wait for compiled code
-_MOMENT = 5e8  # nanoseconds of work between updates of a progress bar
 _BLOCK = 2**21  # entries of a kernel or feature matrix held at once
 
 
@@ -79,6 +77,13 @@ class Expansion:
 
     def scores(self, X: Matrix) -> Array:
         """``f`` at each row of ``X``."""
+        return self._scores(X, own=False)
+
+    def training_scores(self, X: Matrix) -> Array:
+        """The same for the training data, whose support vectors' block of values is symmetric."""
+        return self._scores(X, own=True)
+
+    def _scores(self, X: Matrix, own: bool) -> Array:
         if self.support.size == 0 or X.shape[0] == 0:
             return np.full(X.shape[0], self.offset)
         if self.vectors is None:
@@ -86,11 +91,11 @@ class Expansion:
         m, entries = X.shape[0], X.shape[0] * self.beta.size
         # Compiled loops take most of a second to load, unless a large solve has loaded them.
         compiled = entries >= (2**15 if self.support[-1] >= SMALL else 2**24)
-        tiles = (fastest_tiles if compiled else Tiles)(self.kernel, X, self.vectors)
-        runs = np.array_split(np.arange(m), min(m, 1 + int(entries * tiles.cost / _MOMENT)))
-        shown = progress("Scoring", runs) if len(runs) > 1 else runs
-        parts = [tiles.dot(rows, np.arange(self.beta.size), self.beta) for rows in shown]
-        return np.concatenate(parts) + self.offset
+        vectors, columns = self.vectors, np.arange(self.beta.size)
+        if own and compiled and 16 * self.beta.size > m:
+            vectors, columns = X, self.support
+        tiles = (fastest_tiles if compiled else Tiles)(self.kernel, X, vectors)
+        return tiles.dot(np.arange(m), columns, self.beta, "Scoring") + self.offset
 
     def _weighted_columns(self, K: Matrix) -> Array:
         if isinstance(K, np.ndarray) and 16 * self.support.size < K.shape[1]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from svmqp.boxqp.check import Candidate
 from svmqp.boxqp.convexity import ValidGram, check_support
@@ -15,7 +14,7 @@ from svmqp.boxqp.decision import Hyperplane
 from svmqp.boxqp.problem import BoxQP
 from svmqp.boxqp.rays import DualRay, find_ray, separates_all, significant
 from svmqp.boxqp.space import Space
-from svmqp.core.arrays import Array
+from svmqp.core.arrays import Array, squared_lengths
 from svmqp.core.driver import Attempt
 from svmqp.core.options import Options
 from svmqp.kernels import Linear, Precomputed, finite
@@ -71,7 +70,7 @@ class NativeSolver:
 def _centre(problem: BoxQP) -> Array:
     """The samples' mean, from which scores are most accurate, unless that would spoil sparsity."""
     X = problem.X
-    if not problem.shiftable or X.size < 0.4 * X.shape[0] * X.shape[1]:
+    if not problem.equalities.shiftable or X.size < 0.4 * X.shape[0] * X.shape[1]:
         return np.zeros(X.shape[1])
     return np.asarray(X.mean(axis=0))
 
@@ -80,6 +79,5 @@ def _require_finite(problem: BoxQP) -> None:
     """Refuse values that overflow; the longest sample gives the largest."""
     if not isinstance(problem.kernel, Precomputed):
         X = problem.X
-        lengths = (X * X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
-        longest = X[[int(lengths.argmax())]]
+        longest = X[[int(squared_lengths(X).argmax())]]
         finite(problem.kernel(longest, longest), problem.kernel)

@@ -1,9 +1,12 @@
 """The tiled products against the plain kernels, and the Cholesky updates against NumPy."""
 
+import math
+
 import numpy as np
 import pytest
 from scipy import sparse
 
+from svmqp.boxqp.engine import tiles as tiles_module
 from svmqp.boxqp.engine.cholesky import factorise
 from svmqp.boxqp.engine.gram import Cached
 from svmqp.boxqp.engine.threads import share
@@ -45,6 +48,35 @@ def test_products_and_blocks_match_the_plain_kernel(kernel, layout, m, n, d, den
         tiles.fill(rows, columns, out, places)
         assert np.abs(out[places, :m] - K.T).max() <= 1e-14 * size
         assert (out[:, m:] == 7).all() and (out[-1] == 7).all()
+        if isinstance(tiles, CompiledTiles):
+            across, lines = np.full((m + 1, n + 3), 7.0), rng.permutation(m)
+            tiles.scatter(rows, columns, across, lines, places)
+            assert np.abs(across[np.ix_(lines, places)] - K).max() <= 1e-14 * size
+            assert (across[-1] == 7).all() and (across[:, -1] == 7).all()
+
+
+@pytest.mark.parametrize(("d", "density"), [(3, 1), (20, 1), (400, 0.2), (900, 0.01)])
+def test_a_symmetric_product_is_as_accurate_as_a_plain_one(d, density, monkeypatch):
+    """Sorted signs make the partial sums far larger than the result."""
+    monkeypatch.setattr(tiles_module, "_WORTH_MIRRORING", 0)
+    X, rng = samples(1200, d, density, 0), np.random.default_rng(1)
+    rows, columns = rng.permutation(1200)[:1150], rng.permutation(1200)[:1061]
+    v = np.sort(rng.normal(size=columns.size))
+    tiles, K = fastest_tiles(Gaussian(1e-3 / d), X, X), np.empty((columns.size, rows.size))
+    tiles.fill(rows, columns, K, np.arange(columns.size))
+    exact = dot_exactly(K.T, v)
+    plain = tiles._dot(rows, columns, v)
+    symmetric = tiles.dot(rows, columns, v)
+    assert not np.array_equal(symmetric, plain)
+    assert np.linalg.norm(symmetric - exact) <= 1.5 * np.linalg.norm(plain - exact) < 1e-12
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 1)
+    assert np.array_equal(tiles.dot(rows, columns, v), symmetric)
+
+
+def dot_exactly(K, v):
+    """Each factor is split in two, so that the leading products are exact."""
+    (a, b), (c, d) = ((high := x.astype(np.float32).astype(float), x - high) for x in (K, v))
+    return np.array([math.fsum(row) for row in np.hstack([a * c, a * d + b * v]).tolist()])
 
 
 def test_the_exponential_is_accurate_over_its_whole_range():
@@ -81,9 +113,11 @@ def test_a_sum_that_cancels_keeps_its_digits():
     assert abs(tiles.dot(np.arange(1), np.arange(v.size), v)[0]) < 1e-10 < abs(np.cumsum(v)[-1])
 
 
-def test_a_full_cache_gives_the_same_values():
-    X, rows = samples(90, 4, 1, 0), np.arange(90)
-    K, cache = Gaussian(1)(X, X), Cached(Tiles(Gaussian(1), X, X), 90, capacity=25)
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("d", [4, 400])
+def test_a_full_cache_gives_the_same_values(d, layout):
+    X, rows, kernel = samples(90, d, 0.2, 0), np.arange(90), Gaussian(2 / d)
+    K, cache = kernel(X, X), Cached(fastest_tiles(kernel, layout(X), layout(X)), 90, capacity=25)
     for columns in rows[:20], rows[10:50], rows[::3].copy():
         assert cache.dot(rows, columns, X[columns, 0]) == pytest.approx(
             K[:, columns] @ X[columns, 0]
@@ -112,15 +146,14 @@ def test_shared_work_covers_the_range_once_and_passes_errors_on():
 
 
 def test_blas_gets_its_threads_back():
-    from threadpoolctl import threadpool_info, threadpool_limits
+    from threadpoolctl import threadpool_info
 
     def counts():
         return {p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"}
 
-    with threadpool_limits(2, "blas"):
-        before = counts()
+    before = counts()
+    with one_blas_thread():
         with one_blas_thread():
-            with one_blas_thread():
-                pass
-            assert 1 in counts()
-        assert counts() == before
+            pass
+        assert 1 in counts()
+    assert counts() == before

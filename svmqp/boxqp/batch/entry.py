@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from svmqp.boxqp.check import ON_MARGIN
-from svmqp.boxqp.engine.tiles import CompiledTiles, fastest_tiles
-from svmqp.core.arrays import EPS, Array, Indices, Matrix
+from svmqp.boxqp.engine.tiles import CompiledTiles, SparsePair, fastest_tiles
+from svmqp.core.arrays import EPS, Array, Indices, Matrix, squared_lengths
 from svmqp.core.certificate import Certificate
 from svmqp.kernels import Gaussian, Kernel, Linear, Polynomial
 
@@ -46,13 +46,12 @@ class Batch:
         self, tiles: CompiledTiles, X: Matrix, kernel: Kernel, weight: Array, labels: list[Any]
     ) -> None:
         self.cost, self._weight, self._labels = tiles.cost, weight, labels
-        data = tiles.data
-        is_sparse = len(data) > 4
-        stored = (*_DENSE, *data[:4], *data[8:]) if is_sparse else (*data[:2], *_SPARSE)
-        self._kernel = is_sparse, *stored, *tiles.function
-        squares = np.einsum("ij,ij->i", X, X) if isinstance(X, np.ndarray) else data[3]
-        if not is_sparse and not isinstance(X, np.ndarray):
-            squares = X.power(2).sum(axis=1)
+        if isinstance(data := tiles.data, SparsePair):
+            self._kernel = True, *_DENSE, *data.A, data.features, data.band, *tiles.function
+            squares = data.A.norms
+        else:
+            self._kernel = False, *data.A, *_SPARSE, *tiles.function
+            squares = squared_lengths(X)  # the tiles' own may be of centred samples
         if isinstance(kernel, Gaussian):
             self._sizes = np.ones(weight.size), EPS * math.sqrt(kernel.gamma * squares.max() / 2)
         else:
@@ -84,6 +83,7 @@ class Batch:
         its margins as closely as a certificate asks at any ``C``, however loose ``tol`` is.
         """
         from svmqp.boxqp.batch import check, loop  # loads numba
+        from svmqp.boxqp.engine.iterate import FINEST
         from svmqp.boxqp.engine.simd import LANES
         from svmqp.boxqp.engine.threads import share
 
@@ -91,7 +91,7 @@ class Batch:
         starts, joined = np.append(0, sizes.cumsum()), np.concatenate(rows)
         betas = np.zeros((len(Cs), joined.size))
         verdicts = np.zeros((len(rows) * len(Cs), check.ENTRIES))
-        target = max((tol if rough else min(tol, ON_MARGIN)) / 10, 1e-14)
+        target = max((tol if rough else min(tol, ON_MARGIN)) / 10, FINEST)
         problems = np.array(Cs, float), target, tol, starts, joined, signs, betas, verdicts
         longest = int(sizes.max())
         most = min(longest, int(_MOST_ENTRIES * len(Cs) ** 0.5 / longest))

@@ -20,6 +20,7 @@ from svmqp.core.arrays import EPS, Array, Indices
 _dense_tiles, _sparse_tiles = nested(tile_loops.dense_tiles), nested(tile_loops.sparse_tiles)
 _smo, _descend = nested(working_set._smo), nested(active_set._descend)
 
+_FILL = np.intp(tile_loops.FILL)
 _WHOLE = 64  # samples that make one block from the start
 _OVERSTEP = 1.4  # over-relaxation of SMO
 _CLOSE = 3e-2  # the violation from which a block is solved exactly
@@ -129,7 +130,7 @@ def _take_in(
     for j in range(old, size):
         new[j - old], places[j - old] = rows[members[j]], j
     is_sparse, dense, compressed, function = kernel
-    job = rows, new, np.empty(0), places, columns, 0, rows.size * (size > old)
+    job = _FILL, rows, new, np.empty(0), new[:0], places, columns, 0, rows.size * (size > old)
     if is_sparse:
         _sparse_tiles(*compressed, *function, *job)
     else:

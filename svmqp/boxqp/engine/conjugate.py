@@ -34,6 +34,7 @@ _SINGLE = 1e-7  # which limits how far one block can lower the violation
 _TRIAL = 15  # steps; if a first run takes as many, the Newton phase is cheaper where it fits
 _MOST_STEPS = 100  # of conjugate gradients in a run,
 _MOST_RUNS = 30  # and runs in a round
+_NEAR = 0.2  # of the violation: the slack within which a sample enters the triangle
 _PATIENCE = 8  # rounds that lower neither the violation nor the objective much
 
 
@@ -98,7 +99,7 @@ class ConjugatePhase:
         A product reads a row only as far as the diagonal, so late samples cost little while fixed.
         """
         point, n = self._point, self._point.problem.X.shape[0]
-        near = violations.slack < max(violations.violation / 2, 0.01 * point.scale)
+        near = violations.slack < max(_NEAR * violations.violation, 0.01 * point.scale)
         rank = np.zeros(n, int)
         for k, chosen in enumerate((near, violations.slack < 0, violations.free), 1):
             rank[point.active[chosen] % n] = k
@@ -224,7 +225,15 @@ class _SampleBlock:
         for sign in (1, -1)[: self._count]:
             own = self._sign == sign
             beta[own] = with_sum(beta[own], lower[own], upper[own], before[own].sum())
-        self._point.move(self._rows[self._awake], beta[self._awake], (beta - before)[self._awake])
+        awake, step = self._awake, beta - before
+        move, net = (self._rows[awake], beta[awake], step[awake]), step.sum(axis=0)
+        # The entries' roundings are independent, and after a short step their sum is negligible.
+        error = _SINGLE * math.sqrt(net**2 @ self._diagonal * self._diagonal.max())
+        if error <= self._point.target / 2:
+            rise = self._triangle.dot(self._places, net)
+            self._point.move_by(*move, np.broadcast_to(rise, step.shape)[awake])
+        else:
+            self._point.move(*move)
         return self._change
 
     def _spare(self, x: Array) -> float:

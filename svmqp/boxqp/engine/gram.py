@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from svmqp.boxqp.engine.jit import INDICES, INT, MATRIX, OUT_MATRIX, OUT_VECTOR, VECTOR, compiled
 from svmqp.boxqp.engine.threads import share
-from svmqp.boxqp.engine.tiles import Tiles, fastest_tiles
+from svmqp.boxqp.engine.tiles import CompiledTiles, Tiles, fastest_tiles
 from svmqp.core.arrays import Array, Indices, Matrix, dense
 from svmqp.kernels import Kernel, Precomputed
 
 _READ_COST = 1.0  # nanoseconds to fetch a stored entry
 _WORTH_STORING = 6.0  # the cost of an entry above which it is kept, not computed again
+_WORTH_FETCHING = 10.0  # and above which it is fetched from across the kept columns
 
 
 class Gram(Protocol):
@@ -76,12 +78,24 @@ class Cached:
     def fill(self, rows: Indices, columns: Indices, out: Array, places: Indices) -> None:
         kept = self._place[columns] >= 0
         _copy(self._kept, self._place[columns[kept]], rows, out, places[kept])
-        self._tiles.fill(rows, columns[~kept], out, places[~kept])
+        self._compute(rows, columns[~kept], out, places[~kept])
+
+    def _compute(self, rows: Indices, columns: Indices, out: Array, places: Indices) -> None:
+        """``fill`` for columns that are not kept. By symmetry, a kept row has their values too."""
+        tiles = self._tiles
+        if not (isinstance(tiles, CompiledTiles) and tiles.cost > _WORTH_FETCHING and columns.size):
+            tiles.fill(rows, columns, out, places)
+            return
+        lines = self._place[rows]
+        known, unknown = np.flatnonzero(lines >= 0), np.flatnonzero(lines < 0)
+        task = partial(_copy_across, self._kept, lines[known], columns, out, places, known)
+        share(task, known.size, 3 * _READ_COST * known.size * columns.size)
+        tiles.scatter(columns, rows[unknown], out, places, unknown)
 
     def _keep(self, columns: Indices) -> None:
         new = columns[self._place[columns] < 0][: len(self._kept) - self._count]
         places = self._count + np.arange(new.size)
-        self._tiles.fill(np.arange(self._place.size), new, self._kept, places)
+        self._compute(np.arange(self._place.size), new, self._kept, places)
         self._place[new] = places
         self._count += new.size
         if self._count == len(self._kept) < self._place.size:
@@ -144,3 +158,16 @@ def _copy_lines(
         source, target = K[lines[j]], out[places[j]]
         for i in range(entries.size):
             target[i] = source[np.uintp(entries[i])]
+
+
+@compiled(MATRIX, INDICES, INDICES, OUT_MATRIX, INDICES, INDICES, INT, INT)
+def _copy_across(
+    K: Array, lines: Indices, entries: Indices, out: Array, targets: Indices, places: Indices,
+    start: int, stop: int,
+) -> None:  # fmt: skip
+    """``out[targets[i], places[j]] = K[lines[j], entries[i]]``, a few lines at a time."""
+    for first in range(start, stop, 16):
+        for i in range(entries.size):
+            target, entry = np.uintp(targets[i]), np.uintp(entries[i])
+            for j in range(np.uintp(first), np.uintp(min(first + 16, stop))):
+                out[target, np.uintp(places[j])] = K[np.uintp(lines[j]), entry]

@@ -94,6 +94,14 @@ class Iterate:
         if moved.size:
             self._follow(rows[moved], step[moved])
 
+    def move_by(self, rows: Indices, beta: Array, step: Array, rise: Array) -> None:
+        """``move``, where these variables' own gradients are known to change by ``rise``."""
+        self.beta[rows] = beta
+        self.gradient[rows] += rise
+        others, moved = np.setdiff1d(self.active, rows, assume_unique=True), np.flatnonzero(step)
+        self.gradient[others] += self.gram.dot(others, rows[moved], step[moved])
+        self.work += self.gram.cost * others.size * moved.size
+
     def violations(self) -> Violations:
         problem, (rise, fall) = self.problem, np.empty((2, self.active.size))
         count, group = problem.equalities.count, problem.equalities.group

@@ -138,6 +138,20 @@ def splat(typing: Any, number: Any) -> Any:
 
 
 @intrinsic
+def lane_sum(typing: Any, x: Any) -> Any:
+    """The sum of the lanes, in pairs."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        x, index = values[0], ir.IntType(32)
+        while (half := x.type.count // 2) > 0:
+            masks = (ir.VectorType(index, half)(list(range(k, k + half))) for k in (0, half))
+            x = builder.fadd(*(builder.shuffle_vector(x, x, mask) for mask in masks))
+        return builder.extract_element(x, index(0))
+
+    return types.float64(_lanes), generate
+
+
+@intrinsic
 def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """``then if a < b else otherwise``, lane by lane."""
 

@@ -1,15 +1,22 @@
 """The compiled loops of ``tiles``: inner products, the kernel's function and the sum, fused.
 
 A few rows of ``A`` are transposed into a panel that stays in cache, and the rows of ``B`` stream
-past it. Kernel values go from registers either into ``out[places[j], i]`` or, if ``places`` is
-empty, into ``out[0, i] = sum_j v[j] k(a_i, b_j)``. Each sum runs over ``j`` in order, so that no
-result depends on how the rows of ``A`` are shared among threads.
+past it. The ``job`` says where the value for ``rows[i]`` and ``columns[j]`` goes from its register:
+
+- ``FILL``: to ``out[places[j], i]``.
+- ``SCATTER``: to ``out[lines[i], places[j]]``.
+- ``DOT``: times ``v[j]``, into the sum ``out[0, i]``. Each sum runs over ``j`` in order, so that no
+  result depends on how the rows of ``A`` are shared among threads.
+- ``SYMMETRIC``: the same, where ``rows`` is ``columns`` and no value exceeds 1, but only as far as
+  the panel itself. An earlier column also stands for its mirror image, and adds to ``out[2:, j]``.
+  Each sum is then that of the four entries ``out[:, i]``.
 
 ``degree == 0`` means ``2^(scale |a - b|^2)``; otherwise ``(scale a.b + offset)^degree``.
 """
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -28,13 +35,15 @@ from svmqp.boxqp.engine.jit import (
     compiled,
     helper,
 )
-from svmqp.boxqp.engine.simd import LANES, exp2, load, prefetch, splat, store
+from svmqp.boxqp.engine.simd import LANES, exp2, lane_sum, load, prefetch, splat, store
 from svmqp.core.arrays import Array, Indices
+
+FILL, SCATTER, DOT, SYMMETRIC = range(4)
 
 _WIDE = 2 * LANES
 _GROUP = 32  # rows of B that share a band of the panel
 _SPARSE = (INDICES, COLUMNS, VECTOR, VECTOR)  # row starts, columns, values, squared row norms
-_JOB = (INT, REAL, REAL, INDICES, INDICES, VECTOR, INDICES, OUT_MATRIX, INT, INT)
+_JOB = (INT, REAL, REAL, INT, INDICES, INDICES, VECTOR, INDICES, INDICES, OUT_MATRIX, INT, INT)
 
 
 @helper
@@ -80,23 +89,56 @@ def _add(sums: Array, at: int, term: Any) -> None:
     store(sums, at + _WIDE, ((total + term) - total) - term)
 
 
+@helper
+def _scatter(out: Array, lines: Indices, i: int, stop: int, column: int, values: Array) -> None:
+    for lane in range(stop - i):
+        out[np.uintp(lines[i + lane]), np.uintp(column)] = values[lane]
+
+
+@helper
+def _grid(v: Array) -> float:
+    """A power of 2 far above any sum of the terms. Multiples of its last digit add exactly."""
+    total = 0.0
+    for j in range(v.size):
+        total += abs(v[j])
+    return math.ldexp(4.0, math.frexp(total)[1])
+
+
+@helper
+def _mirror(out: Array, j: int, terms: Any, grid: float) -> None:
+    """Add the terms' parts on the grid, which is exact, and what is left of them apart."""
+    leading = (terms + grid) - grid
+    out[2, j] += lane_sum(leading)
+    out[3, j] += lane_sum(terms - leading)
+
+
+@helper
+def _put_sums(out: Array, i: int, stop: int, sums: Array, at: int, spare: Array) -> None:
+    _put(out, 0, i, stop, load(sums, at), spare)
+    if len(out) > 1:
+        _put(out, 1, i, stop, 0.0 - load(sums, at + _WIDE), spare)
+
+
 @compiled(MATRIX, VECTOR, MATRIX, VECTOR, *_JOB)
 def dense_tiles(
     A: Array, a_norms: Array, B: Array, b_norms: Array,
-    degree: int, scale: float, offset: float,
-    rows: Indices, columns: Indices, v: Array, places: Indices, out: Array, start: int, stop: int,
+    degree: int, scale: float, offset: float, job: int, rows: Indices, columns: Indices,
+    v: Array, lines: Indices, places: Indices, out: Array, start: int, stop: int,
 ) -> None:  # fmt: skip
     """Two rows of ``B`` at a time against 16 of ``A``.
 
     Distances are ``|a|^2 + |b|^2 - 2 a.b``; if no norms are given, they are summed from true
     differences, which takes twice as long and never cancels.
     """
-    d, n = A.shape[1], columns.size
-    panel, norms = _zeros(d * LANES), _zeros(LANES)
+    d, grid = A.shape[1], _grid(v) if job == SYMMETRIC else 0.0
+    panel, norms, weights = _zeros(d * LANES), _zeros(LANES), _zeros(LANES)
     sums, spare = _zeros(2 * _WIDE), _zeros(LANES)
     for i in range(start, stop, LANES):
-        for lane in range(min(LANES, stop - i)):
+        end, weights[:] = min(i + LANES, stop), 0
+        n = end if job == SYMMETRIC else columns.size
+        for lane in range(end - i):
             norms[lane] = a_norms[rows[i + lane]] if a_norms.size else 0.0
+            weights[lane] = v[i + lane] if job == SYMMETRIC else 0.0
             for k in range(d):
                 panel[k * LANES + lane] = A[rows[i + lane], k]
         sums[:] = 0
@@ -116,15 +158,23 @@ def dense_tiles(
                     x = (load(norms, 0) + b_norms[first]) - x * 2.0
                     z = (load(norms, 0) + b_norms[second]) - z * 2.0
             x, z = _kernel(x, z, degree, scale, offset)
-            if places.size:
+            if job == FILL:
                 _announce(out, places, j, i, LANES)
                 _announce(out, places, j + 1, i, LANES)
                 _put(out, places[j], i, stop, x, spare)
                 _put(out, places[min(j + 1, n - 1)], i, stop, z, spare)
+            elif job == SCATTER:
+                store(spare, 0, x)
+                _scatter(out, lines, i, end, places[j], spare)
+                store(spare, 0, z)
+                _scatter(out, lines, i, end, places[min(j + 1, n - 1)], spare)
             else:
                 _add(sums, 0, x * v[j] + z * (v[j + 1] if j + 1 < n else 0.0))
-        if not places.size:
-            _put(out, 0, i, stop, load(sums, 0), spare)
+                if job == SYMMETRIC and j < i:
+                    _mirror(out, j, x * load(weights, 0), grid)
+                    _mirror(out, j + 1, z * load(weights, 0), grid)
+        if job >= DOT:
+            _put_sums(out, i, stop, sums, 0, spare)
 
 
 @helper
@@ -154,8 +204,9 @@ def _bands(
 def sparse_tiles(
     a_starts: Indices, a_features: Any, a_values: Array, a_norms: Array,
     b_starts: Indices, b_features: Any, b_values: Array, b_norms: Array,
-    d: int, band: int, degree: int, scale: float, offset: float,
-    rows: Indices, columns: Indices, v: Array, places: Indices, out: Array, start: int, stop: int,
+    d: int, band: int,
+    degree: int, scale: float, offset: float, job: int, rows: Indices, columns: Indices,
+    v: Array, lines: Indices, places: Indices, out: Array, start: int, stop: int,
 ) -> None:  # fmt: skip
     """The nonzeros of a row of ``B`` against 32 rows of ``A``.
 
@@ -167,20 +218,21 @@ def sparse_tiles(
     for i in range(start, stop):
         longest = max(longest, a_starts[rows[i] + 1] - a_starts[rows[i]])
     panel, line = _zeros((min(d, longest * _WIDE) + 1) * _WIDE), np.zeros(d, np.uint32)
-    norms, sums, spare = _zeros(_WIDE), _zeros(2 * _WIDE), _zeros(LANES)
+    norms, sums, spare = _zeros(_WIDE), _zeros(2 * _WIDE), _zeros(_WIDE)
+    weights, grid = _zeros(_WIDE), _grid(v) if job == SYMMETRIC else 0.0
     begun, cursors = _zeros(_GROUP * _WIDE), np.zeros(_GROUP, np.intp)
     for i in range(start, stop, _WIDE):
-        width, used = min(_WIDE, stop - i), 0
+        width, used, weights[:] = min(_WIDE, stop - i), 0, 0
         for lane in range(width):
             row = rows[i + lane]
-            norms[lane] = a_norms[row]
+            norms[lane], weights[lane] = a_norms[row], v[i + lane] if job == SYMMETRIC else 0.0
             for k in range(np.uintp(a_starts[row]), np.uintp(a_starts[row + 1])):
                 if line[a_features[k]] == 0:
                     used += _WIDE
                     line[a_features[k]] = used
                 panel[line[a_features[k]] + lane] = a_values[k]
         sums[:] = 0
-        for j in range(columns.size):
+        for j in range(i + width if job == SYMMETRIC else columns.size):
             row, slot = columns[j], j % _GROUP
             x = z = splat(0.0)
             first = b_starts[row]
@@ -197,16 +249,22 @@ def sparse_tiles(
                 x = (load(norms, 0) + b_norms[row]) - x * 2.0
                 z = (load(norms, LANES) + b_norms[row]) - z * 2.0
             x, z = _kernel(x, z, degree, scale, offset)
-            if places.size:
+            if job == FILL:
                 _announce(out, places, j, i, _WIDE)
                 _put(out, places[j], i, stop, x, spare)
                 _put(out, places[j], i + LANES, stop, z, spare)
+            elif job == SCATTER:
+                store(spare, 0, x)
+                store(spare, LANES, z)
+                _scatter(out, lines, i, i + width, places[j], spare)
             else:
                 _add(sums, 0, x * v[j])
                 _add(sums, LANES, z * v[j])
-        if not places.size:
-            _put(out, 0, i, stop, load(sums, 0), spare)
-            _put(out, 0, i + LANES, stop, load(sums, LANES), spare)
+                if job == SYMMETRIC and j < i:
+                    _mirror(out, j, x * load(weights, 0) + z * load(weights, LANES), grid)
+        if job >= DOT:
+            _put_sums(out, i, stop, sums, 0, spare)
+            _put_sums(out, i + LANES, stop, sums, LANES, spare)
         for dirty in range(_WIDE, used + _WIDE, LANES):
             store(panel, dirty, splat(0.0))
         for lane in range(width):
