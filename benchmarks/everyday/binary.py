@@ -9,7 +9,8 @@ import numpy as np
 from sklearnex.svm import SVC
 
 import svmqp
-from benchmarks.everyday.measure import Row, side_by_side
+from benchmarks.everyday.classes import head
+from benchmarks.everyday.measure import Row, apart, side_by_side
 from benchmarks.svm_problems import load
 from svmqp.kernels import Gaussian
 
@@ -23,24 +24,31 @@ WORK = {
 
 
 def rows(larger):
-    """Ten times these sets would take the peer hours, so ``larger`` adds a tenth of each."""
+    """Ten times these sets would take the peer many minutes, so ``larger`` adds a tenth of each.
+
+    Memory is measured at the first setting.
+    """
     for work, (name, target, settings) in WORK.items():
         X, y = samples(name)
         for C, gamma in settings[:1] if larger else settings:
-            ours(X[:6000], y[:6000], C, gamma)  # loads the compiled code
+            sides = partial(ours, C, gamma), partial(theirs, C, gamma)
+            sides[0]((X[:6000], y[:6000]))  # loads the compiled code
             for n in (y.size // 10, y.size) if larger else (y.size,):
-                problem = X[:n], y[:n], C, gamma
-                times = side_by_side(partial(ours, *problem), partial(theirs, *problem))
-                setting = f"{n:,} rows, C = {C:g}, gamma = {gamma:g}"
-                yield Row(work, setting, "Intel's SVC", *times, target if n == y.size else None)
+                times, memory = side_by_side(*(partial(s, (X[:n], y[:n])) for s in sides)), ()
+                if (C, gamma) == settings[0]:
+                    memory = apart(*sides, head(X, y, n), head(X, y, 600))[1]
+                share = ("the whole, " if n == y.size else "a tenth, ") * larger
+                setting = f"{share}{n:,} rows, C = {C:g}, gamma = {gamma:g}"
+                goal = target if n == y.size else None
+                yield Row(work, setting, "Intel's SVC", *times, goal, memory=memory)
 
 
-def ours(X, y, C, gamma):
-    return svmqp.KernelDual(X, y, Gaussian(gamma), C).solve().certificate.ok
+def ours(C, gamma, data):
+    return svmqp.KernelDual(*data, Gaussian(gamma), C).solve().certificate.ok
 
 
-def theirs(X, y, C, gamma):
-    return SVC(C=C, gamma=gamma, cache_size=2000).fit(X, y)
+def theirs(C, gamma, data):
+    return SVC(C=C, gamma=gamma, cache_size=2000).fit(*data)
 
 
 def samples(name):

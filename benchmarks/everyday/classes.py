@@ -2,6 +2,7 @@
 
 import lzma
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,11 @@ from sklearn import datasets, svm
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import svmqp
-from benchmarks.everyday.measure import Row, side_by_side
+from benchmarks.everyday.measure import Row, apart, side_by_side
 from benchmarks.svm_problems import DATA
 
 SETTINGS = (1, 1), (10, 1), (100, 0.25), (0.3, 4)  # C, and gamma as a multiple of "scale"
+_LONG = 10.0  # seconds of one run of both, beside which a fresh process costs nothing
 
 
 def read(name):
@@ -27,11 +29,29 @@ def enlarged(X, y):
     return np.tile(X, (10, 1)) + 0.1 * X.std(axis=0) * noise, np.tile(y, 10)
 
 
-def fits(X, y, kind="SVC", **parameters):
-    return side_by_side(
-        lambda: not getattr(svmqp, kind)(**parameters).fit(X, y).fit_status_,
-        lambda: getattr(svm, kind)(**parameters).fit(X, y),
-    )
+def head(X, y, n):
+    """A function that gives the first ``n`` samples, and that pickles."""
+    return partial(tuple, (X[:n], y[:n]))
+
+
+def ours(kind, parameters, data):
+    return not getattr(svmqp, kind)(**parameters).fit(*data).fit_status_
+
+
+def theirs(kind, parameters, data):
+    return getattr(svm, kind)(**parameters).fit(*data)
+
+
+def compared(work, setting, target, X, y, weighed, kind="SVC", **parameters):
+    """The row for one fit, with its memory if it is ``weighed``. A long one is run only there."""
+    sides = [partial(side, kind, parameters) for side in (ours, theirs)]
+    times, memory = (), ()
+    if weighed:
+        step = max(len(y) // 150, 1)
+        times, memory = apart(*sides, head(X, y, None), head(X[::step], y[::step], None))
+    if sum(times) < _LONG:
+        times = side_by_side(*(partial(side, (X, y)) for side in sides))
+    return Row(work, setting, "scikit-learn", *times, target, memory=memory)
 
 
 def stories(count):
@@ -44,32 +64,41 @@ def stories(count):
     return words.fit_transform([train.texts[i] for i in chosen.index]), chosen.to_numpy(str)
 
 
-def rows(larger):
+def sets(larger):
+    """Each one's name, data and target.
+
+    Ten times the whole of letter.scale would take minutes, so there ``larger`` adds a tenth.
+    """
     letters, digits = read("letter.scale"), datasets.load_digits(return_X_y=True)
-    sets = [
+    for name, data, target in [
         ("iris", datasets.load_iris(return_X_y=True), 2),
         ("heart_scale", read("heart_scale"), 1),
         ("digits, 10 classes", digits, 1),
         ("500 digits, 10 classes", [part[:500] for part in digits], 1.5),
         ("800 letters, 26 classes", [part[:800] for part in letters], 1.5),
-        ("letter.scale, 26 classes", letters, 0.33),
-    ]
-    for name, data, target in sets[:-1] if larger else sets:
-        X, y = enlarged(*data) if larger else data
-        for C, factor in SETTINGS[:2] if larger else SETTINGS:
+    ]:
+        yield (f"ten times {name}", enlarged(*data), target) if larger else (name, data, target)
+    if larger:
+        tenth = [part[: len(part) // 10] for part in letters]
+        yield "a tenth of letter.scale, 26 classes", tenth, None
+    yield f"{'the whole of ' * larger}letter.scale, 26 classes", letters, 0.33
+
+
+def rows(larger):
+    """Memory is measured at the first setting."""
+    for name, (X, y), target in sets(larger):
+        for k, (C, factor) in enumerate(SETTINGS[:2] if larger else SETTINGS):
             gamma = "scale" if factor == 1 else factor / X.shape[1] / X.var()
             setting = f"C = {C}, gamma = {factor} scale"
-            yield Row(
-                f"SVC on {name}", setting, "scikit-learn", *fits(X, y, C=C, gamma=gamma), target
-            )
-    if not larger:  # what the batch does not take
-        X, y = (part[50:] for part in datasets.load_iris(return_X_y=True))
-        yield Row("SVC on 100 irises, through cvxpy", "defaults", "scikit-learn", *fits(X, y), None)
-        X, y = (part[:500] for part in digits)
-        yield Row("NuSVC on 500 digits", "defaults", "scikit-learn", *fits(X, y, "NuSVC"), None)
+            yield compared(f"SVC on {name}", setting, target, X, y, k == 0, C=C, gamma=gamma)
+    irises = [part[50:] for part in datasets.load_iris(return_X_y=True)]
+    digits = [part[:500] for part in datasets.load_digits(return_X_y=True)]
+    for kind, name, data in ("SVC", "100 irises", irises), ("NuSVC", "500 digits", digits):
+        work = f"{kind} on {'ten times ' * larger}{name}"  # as given, the batch takes neither
+        yield compared(work, "defaults", None, *(enlarged(*data) if larger else data), True, kind)
     X, y = stories(7000 if larger else 2000)
     work = f"linear SVC on {len(y):,} texts of 20 classes, {X.shape[1]:,} features"
-    for C in 1, 30:
-        yield Row(work, f"C = {C}", "scikit-learn", *fits(X, y, C=C, kernel="linear"), 0.5)
+    for C in (1,) if larger else (1, 30):
+        yield compared(work, f"C = {C}", 0.5, X, y, C == 1, C=C, kernel="linear")
     sizes = (len(pickle.dumps(k.SVC(kernel="linear").fit(X, y))) / 1e6 for k in (svmqp, svm))
     yield Row(work, "size, pickled", "scikit-learn", *sizes, 3, "MB")
