@@ -39,10 +39,10 @@ Marking SVMSolution Sensitivity Solution Task ValueCurve"""
 MANUAL = (
     "svm svm-family lp your-own-model cones derivatives paths solutions certificate exact proofs"
 )
-MANUAL += " decisions derivations marking classifier estimators model-selection"
+MANUAL += " decisions derivations classifier estimators model-selection"
 CONTENTS = {
     "Course": ["svmqp/course/notebooks/*"],
-    "Teaching": ["docs/exercises"],
+    "Teaching": ["docs/exercises", "docs/marking"],
     "Manual": [
         f"docs/{page}"
         for page in f"{MANUAL} native figures files model-file libsvm cli-lp cli-classifier".split()
