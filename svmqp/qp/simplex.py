@@ -38,11 +38,18 @@ _LITERAL = {
 def quickest(program: Program) -> dict[str, Any]:
     """The options for a first run. With few rows, presolve costs more than the pivots it saves.
 
-    An LP that is solved at once either way keeps the defaults.
+    On a dense LP its time even grows with the square of the columns. An LP that is solved at once
+    either way keeps the defaults, and so does a larger one of which presolve removes much.
     """
-    if program.A.shape[0] <= 1_500 and 1_000 < program.A.nnz <= 20_000:
-        return {"presolve": "off", "simplex_scale_strategy": 4}  # 4: by the largest entries
-    return {}
+    A, (m, n) = program.A, program.A.shape
+    lengths, equations = np.diff(A.indptr), program.row_lower == program.row_upper
+    removable = (lengths <= 1 + equations).sum() + (program.lower == program.upper).sum()
+    is_small = A.nnz <= (8_000 if removable > m / 3 else 20_000)
+    if m > 1_500 or A.nnz <= 1_000 or not (is_small or A.nnz > m * n / 4):
+        return {}
+    options = {"presolve": "off", "simplex_scale_strategy": 4}  # 4: by the largest entries
+    # In a short run, exact steepest edges cost more than they save beside Devex's estimates.
+    return options | {"simplex_dual_edge_weight_strategy": 1} if A.nnz <= 4_000 else options
 
 
 def load(program: Program, basis: ActiveSet | None = None, **options: Any) -> highspy.Highs:
