@@ -21,6 +21,7 @@ from svmqp.core.arrays import Array, with_data
 
 NOISE = 2.0**-76  # the share of its terms below which an extended sum cannot be told from 0
 _MOST_CANCELLED = 2**20  # beyond six lost digits, a number is more likely to be a binary fraction
+_PIECE = 8_192  # numbers whose decimals are found together, so that the work stays in the cache
 _LEADING = np.int64(-(2**27))  # a mask that keeps 26 bits of the significand
 
 
@@ -140,8 +141,10 @@ def as_decimals(values: Array) -> Extended:
     """A vector of floats as the shortest decimals that print as them, so that 0.1 is 1/10."""
     tails, sizes = np.zeros(values.size), np.abs(values)
     inexact = (sizes > 1e-280) & (sizes < 1e280) & ((sizes >= 2.0**53) | (sizes != np.floor(sizes)))
-    if (inexact := np.flatnonzero(inexact)).size:
-        tails[inexact] = np.sign(values[inexact]) * _decimal_tails(sizes[inexact])
+    inexact = np.flatnonzero(inexact)
+    for start in range(0, inexact.size, _PIECE):
+        some = inexact[start : start + _PIECE]
+        tails[some] = np.sign(values[some]) * _decimal_tails(sizes[some])
     return Extended(values, tails)
 
 

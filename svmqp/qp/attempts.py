@@ -13,7 +13,7 @@ import numpy as np
 from svmqp.core import worker
 from svmqp.core.driver import Answer, Attempt, Form
 from svmqp.core.options import Options
-from svmqp.qp import backends, check, proximal, simplex
+from svmqp.qp import backends, check, interior, proximal, simplex
 from svmqp.qp.polish import polished
 from svmqp.qp.program import ActiveSet, Point, Program
 from svmqp.qp.scaling import Scaling, is_moderate
@@ -72,17 +72,26 @@ class SolvableForm(Form[ProgramAnswer]):
 
     def _quadratic_attempts(self) -> Iterator[Attempt]:
         """An interior point shows the active set best, so Clarabel is first unless it is dear."""
-        if wide := self.program.has_few_dense_rows:
-            # If its run was too short to show the active set, a second guess does no better.
-            yield Attempt(
-                "OSQP", partial(self._run, "OSQP"), lambda p: islice(self.polish(p, 0), 1)
-            )
+        program = self.program
+        if self.options.polish and interior.suits(program):
+            run = partial(interior.solve, program, self.options.deadline)
+            polish = partial(self.polish, steps=_SHORT_SEARCH)
+            yield Attempt("interior point", run, polish, tentative=True)
+        if program.has_few_dense_rows:
+            yield self._short_osqp(steps=200)
+        elif program.has_large_kkt_matrix and program.is_curved_in_a_box:
+            yield self._short_osqp(steps=150, or_fail=True)._replace(tentative=True)
         yield self._attempt("CLARABEL", False, _SHORT_SEARCH)
         yield self._attempt("CLARABEL", True)
-        if not wide:
+        if not program.has_few_dense_rows:
             yield self._attempt("OSQP", False, steps=0)
         yield self._attempt("CLARABEL", False)
         yield from map(partial(self._attempt, "HIGHS"), (False, True))
+
+    def _short_osqp(self, **settings: Any) -> Attempt:
+        """If its run was too short to show the active set, a second guess does no better."""
+        run = partial(backends.solve, self.program, "OSQP", self.options, **settings)
+        return Attempt("OSQP", run, lambda point: islice(self.polish(point, 0), 1))
 
     def _simplex_attempts(self, answers: Sequence[ProgramAnswer]) -> Iterator[Attempt]:
         """HiGHS as it comes; then strict pivots, its own and ours; then afresh on the scaled LP."""

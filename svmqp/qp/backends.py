@@ -31,18 +31,19 @@ _SMALL_FILL = 150_000
 _QUICK_HIGHS = 300  # variables; its QP solver cannot be interrupted between its many steps
 
 
-def solve(program: Program, solver: str, options: Options) -> Point:
-    """The point at which ``solver``, one of ``BACKENDS``, stops."""
+def solve(program: Program, solver: str, options: Options, **settings: Any) -> Point:
+    """The point at which ``solver``, one of ``BACKENDS`` with its own ``settings``, stops."""
     large = program.has_large_kkt_matrix or (solver == "HIGHS" and program.c.size > _QUICK_HIGHS)
-    return worker.call(_solve, program, solver, options, deadline=options.deadline, large=large)
+    given = program, solver, options, settings
+    return worker.call(_solve, *given, deadline=options.deadline, large=large)
 
 
-def _solve(program: Program, solver: str, options: Options) -> Point:
+def _solve(program: Program, solver: str, options: Options, settings: dict[str, Any]) -> Point:
     sense = program.sense
     P = sparse.csr_array((program.c.size,) * 2) if program.P is None else sense * program.P
     minimum = replace(without_far_bounds(program), c=sense * program.c, P=P, maximize=False)
     try:
-        point = BACKENDS[solver](minimum, options)
+        point = BACKENDS[solver](minimum, options, **settings)
     except SvmqpError:
         raise
     except ImportError as error:
@@ -91,7 +92,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_new_turn)
 
 
-def _osqp(program: Program, options: Options) -> Point:
+def _osqp(program: Program, options: Options, steps: int = 2_000, or_fail: bool = False) -> Point:
+    """Under "auto" it takes at most ``steps``; ``or_fail`` refuses a point that needs more."""
     import osqp
 
     C, lower, upper = _stacked(program)
@@ -102,7 +104,6 @@ def _osqp(program: Program, options: Options) -> Point:
         raise SolverError(f"it takes no bound beyond {_OSQP_INFINITY:g}")
     # The polish needs only the active set, and "auto" has a better solver for slow cases.
     eps = 1e-7 if options.polish else _accuracy(options)
-    steps = 200 if program.has_few_dense_rows else 2_000
     settings: dict[str, Any] = {
         "eps_abs": eps,
         "eps_rel": eps,
@@ -123,7 +124,8 @@ def _osqp(program: Program, options: Options) -> Point:
     status = result.info.status
     if status == "interrupted":  # pass Ctrl-C on to the handler that it was meant for
         signal.raise_signal(signal.SIGINT)
-    if not status.startswith(("solved", "maximum iterations", "run time limit")):
+    usable = "solved", "maximum iterations", "run time limit"
+    if not status.startswith(usable[0] if or_fail else usable):
         raise SolverError(f"its status is {status!r}")
     prices = np.zeros(lower.size)
     prices[kept] = -result.y
@@ -168,7 +170,7 @@ def _highs(program: Program, options: Options) -> Point:
     return simplex.run(highs, program, options.deadline)
 
 
-BACKENDS: dict[str, Callable[[Program, Options], Point]] = {
+BACKENDS: dict[str, Callable[..., Point]] = {
     "OSQP": _osqp,
     "CLARABEL": _clarabel,
     "HIGHS": _highs,

@@ -168,6 +168,18 @@ class Program:
         long = lengths[lengths > self.c.size / 4]
         return bool(50 <= long.size <= self.c.size / 4 and long.sum() > self.A.nnz / 2)
 
+    @property
+    def is_curved_in_a_box(self) -> bool:
+        """Whether most columns have curvature, and there are inequalities but all are bounds.
+
+        OSQP then often ends within the time of a few factorisations.
+        """
+        lower, upper = self.entry_bounds
+        inequalities = (lower < upper) & (np.isfinite(lower) | np.isfinite(upper))
+        lengths = np.diff(self.A.indptr)[inequalities[self.c.size :]]
+        curved = self.P is not None and 2 * np.count_nonzero(self.P.diagonal()) > self.c.size
+        return bool(curved and inequalities.any() and (lengths <= 1).all())
+
     def __getstate__(self) -> dict[str, Any]:
         """The fields, without what is cached."""
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -14,7 +14,7 @@ from svmqp.qp.program import ActiveSet, Point, Program
 _FAR = 1e19
 _ROUNDOFF = 1e-10
 _MODERATE = 1e-6, 1e8
-_SWEEPS = 20
+_SWEEPS, _RUIZ_PASSES = 20, 3
 _MOST_EXPONENT = 330  # so that the product of three factors neither overflows nor vanishes
 
 
@@ -51,11 +51,25 @@ class Scaling:
         row_exponent, exponent = _balance(i, j, values, (last + 1, n + 1))
         rows = _power_of_two(row_exponent[:m] + exponent[n])
         columns = _power_of_two(exponent[:n] - exponent[n])
-        costs = np.abs(program.c) * columns
-        if program.P is not None:
-            costs = np.append(costs, np.abs(program.P.diagonal()) * columns**2)
+        costs = _costs(program, columns)
         typical = np.log2(costs[costs > 0]).mean() if costs.any() else 0.0
         return cls(rows, columns, float(_power_of_two(-typical)))
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def by_largest(cls, program: Program) -> Scaling:
+        """Ruiz's scaling, which brings the largest entry of each row and column near 1.
+
+        It suits a dense matrix, such as a kernel's, whose many tiny entries would mislead ``of``.
+        """
+        A, sizes = program.A, np.abs(program.A.data)
+        i, j, (rows, columns) = row_of_entries(A), A.indices, map(np.ones, A.shape)
+        for _ in range(_RUIZ_PASSES):
+            columns /= np.sqrt(_largest(j, sizes * rows[i], columns.size) * columns)
+            rows /= np.sqrt(_largest(i, sizes * columns[j], rows.size) * rows)
+        rows, columns = (_power_of_two(np.log2(factors)) for factors in (rows, columns))
+        cost = _costs(program, columns).max() or 1.0
+        return cls(rows, columns, float(_power_of_two(-np.log2(cost))))
 
     @np.errstate(all="ignore")  # what overflows makes an attempt fail, and no more
     def apply(self, program: Program) -> Program:
@@ -145,6 +159,18 @@ def _scaled(M: sparse.csr_array, rows: Array, columns: Array) -> sparse.csr_arra
     scaled = with_data(M, factors * M.data)
     scaled.indices, scaled.indptr = M.indices.copy(), M.indptr.copy()
     return scaled
+
+
+def _costs(program: Program, columns: Array) -> Array:
+    """The sizes of ``c`` and of the diagonal of ``P``, once the columns are scaled."""
+    costs, P = np.abs(program.c) * columns, program.P
+    return costs if P is None else np.append(costs, np.abs(P.diagonal()) * columns**2)
+
+
+def _largest(groups: Indices, sizes: Array, count: int) -> Array:
+    """The largest size in each group; 1 for a group of zeros."""
+    np.maximum.at(largest := np.zeros(count), groups, sizes)
+    return np.where(largest > 0, largest, 1.0)
 
 
 def _power_of_two(exponent: Any) -> Any:

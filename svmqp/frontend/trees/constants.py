@@ -214,11 +214,12 @@ def require_divisor(e: cp.Expression) -> None:
 
 def tidied_unless_given(values: Array, terms: Any, given: list[Any]) -> Array:
     """``tidied``, but a number that stands as the user gave it is kept to the last digit."""
-    short = tidied(values, np.reshape(terms, values.shape))
+    short = tidied(values, terms := np.reshape(terms, values.shape))
     if (short == values).all():
         return values
     numbers = np.concatenate([v.tocoo().data if sparse.issparse(v) else np.ravel(v) for v in given])
-    as_given = (np.abs(values) == np.reshape(terms, values.shape)) & np.isin(abs(values), numbers)
+    as_given = np.array((np.abs(values) == terms) & (short != values))
+    as_given[as_given] = np.isin(np.abs(values[as_given]), numbers)
     return np.where(as_given, values, short)
 
 
