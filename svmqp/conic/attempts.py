@@ -14,6 +14,7 @@ from svmqp.core.deadline import Deadline
 
 _CAREFUL = Request(accuracy=1e-14, careful=True)
 _REBALANCINGS = 8
+_TINY = 2.0**-50
 _WIDEST = 500  # powers of two; a wider balance has squares that overflow
 # Powers of two by which a balance must move to be worth a solve: the first time, and later.
 _LOPSIDED, _NEW_UNITS = 3, 10
@@ -38,6 +39,8 @@ class Schedule:
         yield plain, Request()
         first = self.proposals[:1]
         yield from self._rebalanced(_CAREFUL, _REBALANCINGS)
+        if (balance := self._balance_at_bounds()) is not None:
+            yield ConeScaling(self.program, balance), _CAREFUL
         near = next((point for point, claim in first if claim is Claim.OPTIMAL), None)
         yield ConeScaling(self.program, near=near), _CAREFUL
         yield plain, _CAREFUL._replace(regularisation=1e-13)
@@ -68,6 +71,15 @@ class Schedule:
                 return
             powers, near = balance.powers, point if claim is Claim.OPTIMAL else None
             yield ConeScaling(self.program, balance, near), request
+
+    def _balance_at_bounds(self) -> Balance | None:
+        """For variables of the sizes that linear rows suggest, if one is too tiny for a solver."""
+        program = self.program
+        rows = (program.h != 0) & ~program.product.curved
+        G, x = program.G[rows].tocoo(), np.full(program.c.size, np.inf)
+        with np.errstate(all="ignore"):
+            np.minimum.at(x, G.col, np.abs(program.h[rows][G.row] / G.data))
+        return balance_at(program, np.where(x < np.inf, x, 0.0)) if (x < _TINY).any() else None
 
     def _balance(self, point: ConePoint, claim: Claim) -> Balance:
         if claim is not Claim.INFEASIBLE:

@@ -79,7 +79,9 @@ def _is_pinned(program: ConeProgram, point: ConePoint, kkt: KKTResiduals) -> boo
 def _can_rise(program: ConeProgram, needed: Mask, vanished: Mask) -> bool:
     """Whether some direction raises each cone's ``needed`` rows, and breaks no vanished row."""
     product, G = program.product, _rows_in_units(program)
-    at = np.flatnonzero(needed)
+    at, largest = np.flatnonzero(needed), abs(G).max(axis=1).toarray().ravel()
+    # The rows of a cone share a unit, so one may be too small for HiGHS, which drops such entries.
+    G = sparse.diags_array(1 / np.where(largest > 0, largest, 1.0)) @ G
     cones, which = np.unique(product.owner[at], return_inverse=True)
     sums = sparse.csr_array((np.ones(at.size), (which, at)), (cones.size, product.size)) @ G
     return _direction(sums, G[vanished], product.equations[vanished]) is not None

@@ -92,6 +92,24 @@ def test_a_limit_that_is_approached_but_never_met_is_named():
             assert not svmqp.solve(problem).certificate.ok
 
 
+def test_a_constant_outside_the_domain_of_a_divergence_is_proved_infeasible():
+    x = cp.Variable()
+    with pytest.raises(svmqp.InfeasibleError):
+        svmqp.solve(minimum(cp.kl_div(x, -0.8), x >= -4, x <= 5))
+
+
+@pytest.mark.parametrize("tiny", [1e-20, 1e-200])
+def test_a_tiny_limit_is_not_taken_for_zero(tiny):
+    x, v = cp.Variable(), cp.Variable(3)
+    for problem, optimum in [
+        (maximum(cp.log(x), x <= tiny), np.log(tiny)),
+        (maximum(cp.sum(cp.log(v)), cp.sum(v) <= 3 * tiny), 3 * np.log(tiny)),
+        (maximum(cp.sum(cp.log(v)), v <= np.array([tiny, 1, 2])), np.log(2 * tiny)),
+    ]:
+        s = svmqp.solve(problem)
+        assert s.certificate.ok and s.objective == near(optimum)
+
+
 @pytest.mark.parametrize(
     "fading",
     [

@@ -67,9 +67,11 @@ class Exponential(Cone):
         """The automorphisms are ``(x - a y, y, t / exp a)``.
 
         Where ``t`` is 0, no float is small enough for ``exp a``, so ``a`` just outweighs ``x``.
+        A multiplier whose ``y`` is 0 lies on a flat face, where ``t`` is evened out with ``x``.
         """
         x, y, t = sizes[:, [1, 0, 2] if dual else [0, 1, 2]].T
-        steps = np.clip(exponents(t) - exponents(y), -1000, 1000)
+        flat = dual & (y == 0) & (x > 0) & (t > 0)
+        steps = np.clip(exponents(t) - exponents(np.where(flat, x, y)), -1000, 1000)
         vanished = (t == 0) & (y > 0)
         a = np.where(vanished, -1 - 2 * x / np.where(vanished, y, 1.0), steps * np.log(2))
         powers = np.zeros(sizes.shape)
