@@ -15,7 +15,7 @@ from benchmarks.everyday.measure import Row, apart
 
 _VALUES = 50
 _RUNS = 5
-_BUDGET = 4.0  # seconds after which a setting is not run again
+LONG = 4.0  # seconds after which a setting is not run again
 
 
 def _market(n):
@@ -116,7 +116,7 @@ def swept(solve, sweep):
 def _timed(build, ours, theirs):
     """The medians of a few runs; the first, which loads code, does not set them."""
     times = []
-    while len(times) < _RUNS and np.sum(times) < _BUDGET:
+    while len(times) < _RUNS and np.sum(times) < LONG:
         times.append([_seconds(solve, build()) for solve in (ours, theirs)])
     return np.median(times, axis=0)
 
@@ -135,7 +135,7 @@ def _solved(solver, problem):
 
 def _row(work, setting, peer, sides, build, n):
     times, memory = apart(*sides, partial(build, n), partial(build, 12))
-    if sum(times) < _BUDGET:
+    if sum(times) < LONG:
         times = _timed(partial(build, n), *sides)
     return Row(work, setting, peer, *times, 1.2, memory=memory)
 

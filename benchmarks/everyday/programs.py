@@ -13,7 +13,7 @@ import pandas as pd
 import svmqp
 from benchmarks import maros_meszaros, netlib
 from benchmarks.everyday.measure import Row, apart, side_by_side
-from benchmarks.everyday.models import certified
+from benchmarks.everyday.models import LONG, certified
 
 QPS = netlib.DATA.parent / "qp"
 
@@ -67,8 +67,9 @@ def dense_box(n):
     }
     for setting, data in settings.items():
         build, small = partial(least_squares, *data), partial(least_squares, A[:9, :9], A[9, :9], 1)
-        times = side_by_side(lambda b=build: certified(b()), lambda b=build: by_clarabel(b()))
-        _, memory = apart(certified, by_clarabel, build, small)
+        times, memory = apart(certified, by_clarabel, build, small)
+        if sum(times) < LONG:
+            times = side_by_side(lambda b=build: certified(b()), lambda b=build: by_clarabel(b()))
         yield Row(f"a dense box QP, 200 by {n:,}", setting, "Clarabel", *times, 1.5, memory=memory)
 
 

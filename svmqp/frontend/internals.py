@@ -42,6 +42,8 @@ def copy_of(atom: cp.Expression) -> cp.Expression:
         return type(atom)(atom.f, atom.args[0], atom.f_recession)
     if name == "SuppFuncAtom":
         return type(atom)(atom.args[0], atom._parent)
+    if isinstance(atom, (cp.norm1, cp.norm_inf)):  # cvxpy 1.9 copies them without keepdims
+        return type(atom)(atom.args[0], atom.axis, atom.keepdims)
     return atom.copy()
 
 

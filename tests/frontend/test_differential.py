@@ -85,6 +85,8 @@ def compared(problem):
         with pytest.raises(svmqp.InfeasibleError):
             svmqp.solve(problem)
         return "solved"
+    if from_cvxpy(lambda: max(np.max(c.violation()) for c in problem.constraints) > 1):
+        return "evaluated"  # cvxpy has solved another problem than it evaluates
     if np.isinf(optimum):  # cvxpy evaluates the objective at a point just outside its domain
         optimum = problem.solution.opt_val
     with warnings.catch_warnings(action="ignore", category=svmqp.UncertifiedWarning):

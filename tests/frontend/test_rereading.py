@@ -149,7 +149,7 @@ def test_random_mixtures(seed):
 
 
 @pytest.mark.filterwarnings("ignore:conv is deprecated")
-@pytest.mark.parametrize("count", [80, pytest.param(1500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [160, pytest.param(1500, marks=pytest.mark.slow)])
 def test_parameters_in_any_of_cvxpys_atoms(monkeypatch, readings, count):
     def parameter(self, shape):
         return cp.Parameter(shape, value=self.numbers(shape))

@@ -33,7 +33,7 @@ def test_the_lasso_has_the_breakpoints_of_lars():
     found = path.table(w).iloc[::-1, 2:].to_numpy()
     assert found == pytest.approx(coefficients.T, rel=1e-8, abs=1e-10)
     assert np.array_equal(found == 0, np.abs(coefficients.T) < 1e-10)
-    assert list(path.table().change[1:3]) == ["w[6] reaches 0", "w[6] leaves 0"]
+    assert list(path.table().change.iloc[1:3]) == ["w[6] reaches 0", "w[6] leaves 0"]
     assert on_path(path, alphas[4]).value(w) == pytest.approx(coefficients[:, 4])
     assert alpha.value is None and w.value is None
 
