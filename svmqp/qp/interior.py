@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -141,7 +142,7 @@ class _CentralPath:
         """The longest step, up to 1, that keeps ``s`` and ``z`` non-negative."""
         return 1 / np.append(-ds / self._s, -dz / self._z).max(initial=1.0)
 
-    def _by_entry(self, values: Array) -> Array:
+    def _by_entry(self, values: Array) -> Any:
         return np.bincount(self._entry, values, self._equal.size)
 
 
