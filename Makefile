@@ -27,8 +27,9 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-lab: .venv/has-notebooks  ## open the course in JupyterLab
-	$(BIN)/jupyter lab svmqp/course/notebooks
+lab: .venv/has-notebooks  ## write the course to svmqp-course, and open it in JupyterLab
+	$(BIN)/svmqp course svmqp-course
+	$(BIN)/jupyter lab svmqp-course
 
 notebooks: .venv/has-test  ## run the notebooks again, and store their outputs
 	$(BIN)/python docs/refresh.py

@@ -12,7 +12,7 @@ import numpy as np
 
 from svmqp.core.arrays import dense
 
-_MOST_WRITTEN = 40  # numbers of an array that are written out
+_MOST_WRITTEN = 20  # numbers of an array that are written out
 
 
 class Source(str):
@@ -43,8 +43,10 @@ class Statement(NamedTuple):
 
     def source(self, definitions: Sequence[str], imports: Sequence[str] = ()) -> Source:
         """A script, in which ``definitions`` give the names their values."""
-        opening = ["import cvxpy as cp", "import numpy as np", *imports]
-        return Source("\n".join([*opening, "", *definitions, "", self._code()]))
+        opening = ["import cvxpy as cp", "import numpy as np", *imports, ""]
+        if any("model." in line for line in definitions):
+            opening.append("# The data come from the svmqp model, here called `model`.")
+        return Source("\n".join([*opening, *definitions, "", self._code()]))
 
     def _code(self) -> str:
         rows = [f'    ({c}).set_label("{label}"),' for label, c in self.constraints.items()]
