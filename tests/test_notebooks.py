@@ -162,7 +162,7 @@ SLIPS = {
     "[2000, 110]": "[2000, 120]",
     "s.alpha > 0": "s.alpha > 0.5",
     '"dual feasibility"': '"stationarity"',
-    "True": "False",
+    "moves = True": "moves = False",
     "v = [1, -1]": "v = [1, 1]",
     "my_b = [-1, -1]": "my_b = [-1, 1]",
     "culprit = 5": "culprit = 1",
@@ -179,7 +179,7 @@ def wrong_answers(answer):
     if slips := [answer.replace(old, new) for old, new in SLIPS.items() if old in answer]:
         return slips
     names = [statement.targets[0].id for statement in ast.parse(answer).body]
-    changed = "{0} = np.array({0}, float) * 1.3 + 0.3; {0} = {0}.tolist()"
+    changed = "{0} = np.array({0}, float) * 1.3 + 0.7; {0} = {0}.tolist()"
     return [f"{answer}\n{changed.format(n)}" for n in names if re.search(rf"\b{n} = .*#", answer)]
 
 

@@ -87,6 +87,6 @@ def _guarded(code: str, blanks: list[str]) -> str:
     if isinstance(last, ast.Expr) and not code.endswith(";"):
         value = ast.get_source_segment(code, last) or ""
         if not value.startswith(("check(", "print(")):
-            code = f"{code.removesuffix(value)}display({value})"
+            code = f"display({value})".join(code.rsplit(value, 1))
     given = ", ".join(f"{name}={name}" for name in blanks)
     return f"if answered({given}):\n{textwrap.indent(code.removesuffix(';'), '    ')}"

@@ -16,7 +16,8 @@ def contents(folder):
 
 
 def test_the_edition_with_answers_is_the_source(tmp_path, capsys):
-    assert main(["course", str(folder := tmp_path / "new" / "класс")]) == 0
+    folder = tmp_path / "new" / "класс"
+    assert main(["course", str(folder)]) == 0
     assert sorted(contents(folder)) == NAMES
     for name, written in contents(folder).items():
         assert json.loads(written) == json.loads((FOLDER / name).read_bytes())
