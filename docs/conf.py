@@ -42,7 +42,7 @@ MANUAL = (
 MANUAL += " decisions derivations classifier estimators model-selection"
 CONTENTS = {
     "Course": ["svmqp/course/notebooks/*"],
-    "Teaching": ["docs/exercises", "docs/marking"],
+    "Teaching": ["docs/course", "docs/exercises", "docs/marking"],
     "Manual": [
         f"docs/{page}"
         for page in f"{MANUAL} native figures files model-file libsvm cli-lp cli-classifier".split()

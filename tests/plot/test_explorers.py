@@ -191,3 +191,12 @@ def test_a_bad_setting_changes_nothing():
     with pytest.raises(svmqp.InputError):
         explorer.controls["C"].value = -1
     assert explorer.settings == settings and explorer.controls["C"].box.value == "1"
+
+
+def test_a_sliders_range_can_be_changed_without_moving_it():
+    explorer = plot.lp_explorer()
+    slider = explorer.controls["buttons"]
+    slider.min, slider.max = 100, 2000
+    assert (slider.min, slider.max, explorer.settings["buttons"]) == (100, 2000, 180)
+    slider.bar.value = slider.bar.max
+    assert explorer.settings["buttons"] == 2000

@@ -38,6 +38,28 @@ class Slider(widgets.HBox):
         self.box.observe(self._typed, "value")
 
     @property
+    def min(self) -> float:
+        """The lowest notch. To set either end gives evenly spaced notches."""
+        return self.notches[0]
+
+    @min.setter
+    def min(self, low: float) -> None:
+        self._span(low, self.max)
+
+    @property
+    def max(self) -> float:
+        return self.notches[-1]
+
+    @max.setter
+    def max(self, high: float) -> None:
+        self._span(self.min, high)
+
+    def _span(self, low: float, high: float) -> None:
+        self.notches = [low, *(at for at in round_numbers(low, high) if low < at < high), high]
+        with self.bar.hold_trait_notifications():
+            self.bar.max, self.bar.value = len(self.notches) - 1, self._nearest
+
+    @property
     def _nearest(self) -> int:
         midpoints = np.add(self.notches[:-1], self.notches[1:]) / 2
         return int(np.searchsorted(midpoints, self.value, side="right"))
@@ -58,7 +80,7 @@ class Slider(widgets.HBox):
         if change.new != self._text:
             with suppress(ValueError):
                 if not math.isnan(number := float(change.new.replace("−", "-"))):
-                    self.value = min(max(number, self.notches[0]), self.notches[-1]) + 0.0
+                    self.value = min(max(number, self.min), self.max) + 0.0
             self._show()
 
 
