@@ -76,7 +76,7 @@ class _CentralPath:
         self._sense, n = program.sense, program.c.size
         self._P, self._c = self._sense * program.P.diagonal(), self._sense * program.c
         self._C = sparse.vstack([sparse.eye_array(n, format="csr"), program.A], format="csr")
-        self._newton = _NewtonSystem(self._C)
+        self._newton = _BlockSystem(self._C)
         lower, upper = program.entry_bounds
         self._equal = lower == upper
         self._target = np.where(self._equal, lower, 0.0)
@@ -146,7 +146,7 @@ class _CentralPath:
         return np.bincount(self._entry, values, self._equal.size)
 
 
-class _NewtonSystem:
+class _BlockSystem:
     """``diag(h) dx - C'du = f`` and ``du = pull - weights * C dx``.
 
     Rows and columns with one entry go onto the two diagonals, which leaves the dense block.
