@@ -74,9 +74,7 @@ class SolvableForm(Form[ProgramAnswer]):
         """An interior point shows the active set best, so Clarabel is first unless it is dear."""
         program = self.program
         if self.options.polish and interior.suits(program):
-            run = partial(interior.solve, program, self.options.deadline)
-            polish = partial(self.polish, steps=_SHORT_SEARCH)
-            yield Attempt("interior point", run, polish, tentative=True)
+            yield self._dense_attempt()
         if program.has_few_dense_rows:
             yield self._short_osqp(steps=200)
         elif program.has_large_kkt_matrix and program.is_curved_in_a_box:
@@ -87,6 +85,15 @@ class SolvableForm(Form[ProgramAnswer]):
             yield self._attempt("OSQP", False, steps=0)
         yield self._attempt("CLARABEL", False)
         yield from map(partial(self._attempt, "HIGHS"), (False, True))
+
+    def _dense_attempt(self) -> Attempt:
+        method = interior.DenseMethod(self.program, self.options.deadline)
+
+        def polish(point: Point) -> Iterator[Point]:
+            yield from method.polished(point)
+            yield from self.polish(point, _SHORT_SEARCH)
+
+        return Attempt("interior point", method.solve, polish, tentative=True)
 
     def _short_osqp(self, **settings: Any) -> Attempt:
         """If its run was too short to show the active set, a second guess does no better."""

@@ -7,7 +7,7 @@ product, and a Cholesky factor the size of the block's shorter side.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +18,7 @@ from svmqp.core.arrays import Array, Mask, row_of_entries, submatrix
 from svmqp.core.blas import one_blas_thread
 from svmqp.core.deadline import Deadline
 from svmqp.core.progress import tick
+from svmqp.qp.polish import guess, on_factored_set
 from svmqp.qp.program import Point, Program
 from svmqp.qp.scaling import Scaling, without_far_bounds
 
@@ -39,23 +40,57 @@ def suits(program: Program) -> bool:
     return short * long <= 4 * A.nnz and _LEAST_WORK <= short**2 * long <= _MOST_WORK
 
 
-def solve(program: Program, deadline: Deadline) -> Point | None:
-    """A point near the optimum, or None if the method stalls, as it does when there is none."""
-    scaling, best, least, idle = Scaling.by_largest(program), None, np.inf, 0
-    path = _CentralPath(scaling.apply(without_far_bounds(program)))
-    with one_blas_thread(), suppress(linalg.LinAlgError):
-        path.start()
-        for step in range(_STEPS):
-            error, idle = path.error(), idle + 1
-            if error < least:
-                best, least, idle = scaling.undo(path.point()), error, 0
-            if least <= _ACCURATE or idle == (1 if least <= _USEFUL else _PATIENCE):
-                break
-            if deadline.passed:
-                return best
-            tick(f"step {step + 1}")
-            path.step()
-    return best if least <= _USEFUL else None
+class DenseMethod:
+    """The method on one program. Its steps are short, so it needs no worker."""
+
+    def __init__(self, program: Program, deadline: Deadline) -> None:
+        self._original, self._deadline = program, deadline
+        self._scaling = Scaling.by_largest(program)
+        self._program = self._scaling.apply(program)
+        columns = sparse.eye_array(program.c.size, format="csr")
+        self._system = _DenseSystem(sparse.vstack([columns, self._program.A], format="csr"))
+
+    def solve(self) -> Point | None:
+        """A point near the optimum, or None if the method stalls, as it does when there is none."""
+        path = _CentralPath(without_far_bounds(self._program), self._system)
+        best, least, idle = None, np.inf, 0
+        with one_blas_thread(), suppress(linalg.LinAlgError):
+            path.start()
+            for step in range(_STEPS):
+                error, idle = path.error(), idle + 1
+                if error < least:
+                    best, least, idle = self._scaling.undo(path.point()), error, 0
+                if least <= _ACCURATE or idle == (1 if least <= _USEFUL else _PATIENCE):
+                    break
+                if self._deadline.passed:
+                    return best
+                tick(f"step {step + 1}")
+                path.step()
+        return best if least <= _USEFUL else None
+
+    def polished(self, point: Point) -> Iterator[Point]:
+        """Candidates on the point's active set, whose system is solved by the same factors."""
+        self._deadline.check()
+        program, start = self._program, self._scaling.inverse.undo(point)
+        program.share_decimals(self._original)
+        active, n, sense = guess(program, start), start.x.size, program.sense
+        free, rows = active.free_columns, active.held_rows
+        assert program.P is not None
+        curvature = np.where(free, sense * program.P.diagonal() + _SHIFT, np.inf)
+        try:
+            with one_blas_thread():
+                solve = self._system.factored(curvature, np.append(np.zeros(n), rows) / _SHIFT)
+        except linalg.LinAlgError:
+            return
+
+        def backsolve(dual: Array, primal: Array) -> tuple[Array, Array]:
+            f, pull = np.zeros(n), np.zeros(n + rows.size)
+            f[free], pull[n:][rows] = -sense * dual, primal / _SHIFT
+            dx, du, _ = solve(f, pull)
+            return dx[free], sense * du[n:][rows]
+
+        found = on_factored_set(program, start, active, backsolve, shifted=True)
+        yield from map(self._scaling.undo, found)
 
 
 def _block(A: sparse.csr_array) -> tuple[Mask, Mask]:
@@ -66,17 +101,16 @@ def _block(A: sparse.csr_array) -> tuple[Mask, Mask]:
 
 
 class _CentralPath:
-    """Rows and bounds are stacked as ``C x``, with multipliers ``u`` such that ``P x + c = C'u``.
+    """Columns and rows are stacked as ``C x``, with multipliers ``u`` such that ``P x + c = C'u``.
 
     Each finite side of an inequality has a slack ``s = sign (C x - bound)`` and a multiplier ``z``.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, system: _DenseSystem) -> None:
         assert program.P is not None
         self._sense, n = program.sense, program.c.size
         self._P, self._c = self._sense * program.P.diagonal(), self._sense * program.c
-        self._C = sparse.vstack([sparse.eye_array(n, format="csr"), program.A], format="csr")
-        self._newton = _BlockSystem(self._C)
+        self._A, self._system = program.A, system
         lower, upper = program.entry_bounds
         self._equal = lower == upper
         self._target = np.where(self._equal, lower, 0.0)
@@ -118,9 +152,10 @@ class _CentralPath:
         self._s, self._z = s + t * ds, z + t * dz
 
     def _measure(self) -> None:
-        values = self._C @ self._x
+        values = np.append(self._x, self._A @ self._x)
         self._u = self._equalities + self._by_entry(self._sign * self._z)
-        self._residual = self._P * self._x + self._c - self._C.T @ self._u
+        z, y = np.split(self._u, [self._x.size])
+        self._residual = self._P * self._x + self._c - z - self._A.T @ y
         self._excess = self._sign * (values[self._entry] - self._bound) - self._s
         self._shortfall = self._equal * (self._target - values)
 
@@ -128,7 +163,7 @@ class _CentralPath:
         """From the products ``s z`` to aim for, to changes of x, the equalities' u, s and z."""
         s, z = self._s, self._z
         weights = self._by_entry(z / s) + self._equal / _SHIFT
-        backsolve = self._newton.factored(self._P + _SHIFT, weights)
+        backsolve = self._system.factored(self._P + _SHIFT, weights)
 
         def direction(products: Array | float) -> tuple[Array, Array, Array, Array]:
             pull = self._by_entry(self._sign * ((products - z * self._excess) / s - z))
@@ -146,7 +181,7 @@ class _CentralPath:
         return np.bincount(self._entry, values, self._equal.size)
 
 
-class _BlockSystem:
+class _DenseSystem:
     """``diag(h) dx - C'du = f`` and ``du = pull - weights * C dx``.
 
     Rows and columns with one entry go onto the two diagonals, which leaves the dense block.

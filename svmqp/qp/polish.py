@@ -57,7 +57,7 @@ def polished(program: Program, point: Point, deadline: Deadline, steps: int) -> 
             yield from _on_guessed_sets(program, point, deadline)
     if not steps or point.basis is not None:
         return
-    active = _guess(program, point)
+    active = guess(program, point)
     with suppress(RuntimeError):  # the shift hides what an ill-conditioned system barely says
         yield from _on_active_set(program, point, active, _VANISHING)
     if proximal.balance_at(program, point) > _FLAT:
@@ -91,12 +91,12 @@ def _on_vertex(program: Program, point: Point, basis: ActiveSet) -> Iterator[Poi
 
 
 def _on_guessed_sets(program: Program, point: Point, deadline: Deadline) -> Iterator[Point]:
-    active = _guess(program, point)
+    active = guess(program, point)
     for _ in range(_GUESSES):
         candidates = _on_active_set(program, point, active)
         yield (point := next(candidates))
         yield from candidates
-        previous, active = active, _guess(program, point)
+        previous, active = active, guess(program, point)
         if deadline.passed or _same(previous, active):
             return
 
@@ -115,13 +115,15 @@ def _on_active_set(
 
 
 def on_factored_set(
-    program: Program, point: Point, active: ActiveSet, backsolve: _Backsolve
+    program: Program, point: Point, active: ActiveSet, backsolve: _Backsolve, shifted: bool = False
 ) -> Iterator[Point]:
-    """The same for a regular system that the caller has factored, and solved for ``point``.
+    """The same for a system that the caller has factored.
 
-    Each step of refinement then gains as many digits as that solve did.
+    Unless it is ``shifted``, it must be regular, and solved for ``point``. Each step of refinement
+    then gains as many digits as that solve did.
     """
-    return _solved(_ActiveSystem(program, active), point, backsolve, _LAST_STEP)
+    negligible = _NEGLIGIBLE if shifted else _LAST_STEP
+    return _solved(_ActiveSystem(program, active), point, backsolve, negligible)
 
 
 def _solved(
@@ -159,7 +161,7 @@ def _distinct(points: Iterable[Point]) -> Iterator[Point]:
         last = numbers
 
 
-def _guess(program: Program, point: Point) -> ActiveSet:
+def guess(program: Program, point: Point) -> ActiveSet:
     """Hold whatever has a multiplier larger than its slack."""
     sense, activity = program.sense, program.A @ point.x
     return ActiveSet(

@@ -9,6 +9,7 @@ import svmqp
 from svmqp.core.deadline import Deadline
 from svmqp.frontend.model import Model
 from svmqp.qp import interior
+from svmqp.qp.attempts import SolvableForm
 
 
 def matrix(rng, shape, style):
@@ -35,7 +36,7 @@ def test_its_own_point_has_the_value_and_the_prices_of_an_optimum(shape, style):
     rng = np.random.default_rng(0)
     for problem in models(matrix(rng, shape, style), rng):
         program = Model.of(problem).program
-        point = interior.solve(program, Deadline())
+        point = interior.DenseMethod(program, Deadline()).solve()
         x, gradient = point.x, program.gradient(point.x)
         value = x @ (program.c + gradient) / 2 + program.offset
         assert value == pytest.approx(problem.solve("CLARABEL"), rel=1e-6, abs=1e-6)
@@ -44,7 +45,8 @@ def test_its_own_point_has_the_value_and_the_prices_of_an_optimum(shape, style):
 
 
 @pytest.mark.parametrize("shape", [(150, 500), (500, 150)])
-def test_large_least_squares_needs_no_other_solver(shape):
+def test_large_least_squares_needs_no_sparse_factor(monkeypatch, shape):
+    monkeypatch.setattr(SolvableForm, "polish", None)
     rng, x = np.random.default_rng(0), cp.Variable(shape[1])
     A, b = rng.normal(size=shape), 10 * rng.normal(size=shape[0])
     s = svmqp.solve(cp.Problem(cp.Minimize(cp.sum_squares(A @ x - b)), [x >= 0, x <= 0.05]))
