@@ -86,6 +86,7 @@ def sets(larger):
 
 def rows(larger):
     """Memory is measured at the first setting."""
+    ours("SVC", {}, datasets.load_iris(return_X_y=True))  # loads the compiled code
     for name, (X, y), target in sets(larger):
         for k, (C, factor) in enumerate(SETTINGS[:2] if larger else SETTINGS):
             gamma = "scale" if factor == 1 else factor / X.shape[1] / X.var()

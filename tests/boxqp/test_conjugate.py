@@ -11,6 +11,7 @@ from numba import config
 import svmqp
 from svmqp.boxqp import form
 from svmqp.boxqp.engine import conjugate, threads
+from svmqp.boxqp.engine.iterate import Iterate
 from svmqp.boxqp.engine.newton import NewtonPhase
 from svmqp.boxqp.engine.tiles import fastest_tiles
 from svmqp.boxqp.engine.triangle import SAMPLE_BYTES, Triangle
@@ -42,6 +43,23 @@ def data(n, d=8):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n, d))
     return X, np.sin(2 * X[:, 0]) + X[:, 1] + 0.3 * rng.normal(size=n)
+
+
+@pytest.mark.parametrize("machine", ["SVC", "SVR", "NuSVR"])
+def test_a_short_step_keeps_the_gradient_true_in_single_precision(machine, alone, monkeypatch):
+    move_by, errors = Iterate.move_by, []
+
+    def checked(point, *move):
+        move_by(point, *move)
+        true = point.gram.dot(point.active, np.arange(point.beta.size), point.beta)
+        error = (point.gradient - point.problem.linear)[point.active] - true
+        errors.append(np.abs(error).max() / point.target)
+
+    monkeypatch.setattr(Iterate, "move_by", checked)
+    alone()
+    X, y = data(1600)
+    model = getattr(svmqp, machine)(gamma=0.5).fit(X, y > 0 if machine == "SVC" else y)
+    assert model.certificates_[0].ok and errors and max(errors) < 0.5
 
 
 def triangle_of(kernel, X, stored):

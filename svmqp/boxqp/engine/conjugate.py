@@ -34,7 +34,7 @@ _SINGLE = 1e-7  # which limits how far one block can lower the violation
 _TRIAL = 15  # steps; if a first run takes as many, the Newton phase is cheaper where it fits
 _MOST_STEPS = 100  # of conjugate gradients in a run,
 _MOST_RUNS = 30  # and runs in a round
-_NEAR = 0.2  # of the violation: the slack within which a sample enters the triangle
+_NEAR = 0.35  # of the violation: the slack within which a sample enters the triangle
 _PATIENCE = 8  # rounds that lower neither the violation nor the objective much
 
 
@@ -229,7 +229,7 @@ class _SampleBlock:
         move, net = (self._rows[awake], beta[awake], step[awake]), step.sum(axis=0)
         # The entries' roundings are independent, and after a short step their sum is negligible.
         error = _SINGLE * math.sqrt(net**2 @ self._diagonal * self._diagonal.max())
-        if error <= self._point.target / 2:
+        if error <= self._point.target:
             rise = self._triangle.dot(self._places, net)
             self._point.move_by(*move, np.broadcast_to(rise, step.shape)[awake])
         else:
