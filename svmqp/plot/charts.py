@@ -12,7 +12,7 @@ from svmqp.core.arrays import as_floats
 from svmqp.errors import InputError
 from svmqp.kernels import KernelLike
 from svmqp.plot import style
-from svmqp.plot.svm import Drawn, as_solution, data_of
+from svmqp.plot.svm import Drawn, as_solution, data_of, flagged
 
 _MOST_MARKED = 30  # points on a line; more would hide it
 
@@ -75,4 +75,5 @@ def losses(
     ax.plot(m, np.logaddexp2(0, -m / np.log(2)), color=style.PINK, ls="--", lw=2, label="logistic")
     if solution is not None:
         ax.plot(margins, slack, "o", ms=4, color=style.INK, mfc="none", label="slacks")
-    return style.finish(ax, r"$m = y\,f(x)$", "loss", columns=4)
+    heading = "" if solution is None else flagged("", solution)
+    return style.finish(ax, r"$m = y\,f(x)$", "loss", heading, columns=4)

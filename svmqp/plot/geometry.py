@@ -17,7 +17,7 @@ from svmqp.errors import InputError, NotSeparableError
 from svmqp.kernels import KernelLike, Linear
 from svmqp.plot import style
 from svmqp.plot.polygon import HalfPlanes, chord
-from svmqp.plot.svm import Drawn, as_solution, circle, data_of, samples
+from svmqp.plot.svm import Drawn, as_solution, circle, data_of, flagged, samples
 from svmqp.svm.data import Data
 from svmqp.svm.models import HardMarginPrimal
 
@@ -116,7 +116,7 @@ def lifting(
     space.locator_params(nbins=4)
     x_name, y_name, z_name = (rf"$\phi_{k + 1}(x)$" for k in order)
     space.set_zlabel(z_name)
-    return style.finish(space, x_name, y_name, "In feature space")
+    return style.finish(space, x_name, y_name, flagged("In feature space", solution))
 
 
 def _planar(X: Any, y: Any) -> tuple[Array, Array]:

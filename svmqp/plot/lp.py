@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import cvxpy as cp
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -19,12 +20,16 @@ _MOST_ROWS = 100
 _MOST_NAMED = 9
 
 
-def feasible_region(subject: LPSolution | LinearProgram, ax: Axes | None = None) -> Axes:
+def feasible_region(
+    subject: LPSolution | LinearProgram | cp.Problem, ax: Axes | None = None
+) -> Axes:
     """The rows, the region that they leave, and the objective's level lines.
 
     Given a solution, it also marks the optimum. Given a model, it solves nothing, and so it can
-    show an LP that is infeasible or unbounded.
+    show an LP that is infeasible or unbounded. A linear cvxpy problem is solved first.
     """
+    if isinstance(subject, cp.Problem):
+        subject = LinearProgram.from_problem(subject).solve()
     if isinstance(subject, LPSolution):
         return _draw(subject.model, ax, subject.x.to_numpy(), subject.objective)
     return _draw(subject, ax)

@@ -124,7 +124,7 @@ def multipliers(
     scatter(ax, data, np.column_stack([margins, heights]))
     ax.set_xlim(left, right)
     height = names[1] + (" / weight" if (weight != 1).any() else "")
-    return style.finish(ax, names[0], height, "Complementary slackness")
+    return style.finish(ax, names[0], height, flagged("Complementary slackness", solution))
 
 
 def as_solution(solution: Any, X: Any, y: Any, kernel: KernelLike | None) -> SVMSolution:
@@ -155,9 +155,16 @@ def data_of(solution: Any, two_classes: bool = False) -> SVMData:
 
 def title(solution: SVMSolution, size: str) -> str:
     """The model's parameters, this ``size`` and the number of support vectors."""
-    given = solution.model._data.parameters.items()
+    data = solution.model._data
+    given = data.parameters.items()
     kind = ", ".join(f"{_LETTERS[name]} = {value:g}" for name, value in given) or "Hard margin"
-    return f"{kind}: {size}, {solution.support.size} support vectors"
+    bias = "" if solution.model.bias or data.kind == "one-class" else ", no bias"
+    return f"{kind}{bias}: {size}, {solution.support.size} support vectors"
+
+
+def flagged(heading: str, solution: SVMSolution) -> str:
+    """The heading, which says so if the solution is not certified."""
+    return heading if solution.certificate.ok else f"{heading} (not certified)".strip()
 
 
 def _margin(solution: SVMSolution) -> float:

@@ -6,6 +6,7 @@ and a problem that is not an SVM of the given samples is refused.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from svmqp.boxqp.check import certify
+from svmqp.boxqp.check import BoxAnswer, certify
 from svmqp.boxqp.space import Space
 from svmqp.core.arrays import Array, Indices, dense, frozen
 from svmqp.errors import InputError
@@ -53,15 +54,47 @@ def read_svm(written: cp.Problem | Solution, X: Any, y: Any, kernel: KernelLike)
             "y_i (w.x_i + b) >= 1 or >= 1 - xi_i for every sample. A dual needs one variable, with "
             "an entry for each sample. Check X and y, whose larger label is the class +1."
         )
-    C, tol = float(parts.cost.max()), solution.certificate.tol
-    if not (parts.cost > 0).all() or np.isfinite(parts.cost).any() != np.isfinite(C):
-        raise InputError("Either no sample may have slack, or each at a fixed cost C a unit.")
+    tol = solution.certificate.tol
+    # A solver's own point has no exact zeros.
+    parts = parts._replace(alpha=parts.alpha * (abs(parts.alpha) > tol * abs(parts.alpha).max()))
+    answers = [_certified(data, reading, tol) for reading in _readings(parts, data)]
+    data, answer = next((pair for pair in answers if pair[1].certificate.ok), answers[0])
+    if solution.certificate.ok and not answer.certificate.ok:
+        wanted = (
+            "A dual needs alpha >= 0, and may have alpha <= C and sum(alpha_i y_i) == 0."
+            if parts.w is None
+            else "A primal minimises |w|^2 / 2 plus a fixed cost for each unit of slack."
+        )
+        raise InputError(
+            "This problem's optimum is not an SVM's, for which "
+            f"{answer.certificate.shortfall()}. {wanted}"
+        )
+    return SVMSolution._of(KernelDual._of(data), answer, solution.solver or "hand", solution._log)
+
+
+def _readings(parts: _Reading, data: Data) -> Iterator[_Reading]:
+    """The costs as stated, if they can be an SVM's; then as the multipliers imply them.
+
+    An atom such as ``norm1(xi)`` or ``max(alpha)`` hides the cost from the coefficients.
+    """
+    scaled = [parts]
+    if parts.w is not None and parts.w.any():
+        # With k |w|^2 / 2 in the objective, the multipliers and the costs are k times an SVM's.
+        k = (parts.alpha * data.y) @ Space(data).features @ parts.w / (parts.w @ parts.w)
+        scaled += [parts._replace(alpha=parts.alpha / k, cost=parts.cost / k)] if k > 0 else []
+    if (parts.cost > 0).all() and np.ptp(np.isfinite(parts.cost).astype(int)) == 0:
+        yield from scaled
+    for reading in scaled:
+        for C in (np.inf, reading.alpha.max()):
+            if C > 0:
+                yield reading._replace(cost=np.full(data.samples, C))
+
+
+def _certified(data: Data, parts: _Reading, tol: float) -> tuple[Data, BoxAnswer]:
+    C = float(parts.cost.max())
     weight = None if (parts.cost == C).all() else frozen(parts.cost / C)
     data = replace(data, C=C, weight=weight, total=0.0 if parts.bias else None)
-    # A solver's own point has no exact zeros.
-    alpha = np.where(parts.alpha > tol * parts.alpha.max(), parts.alpha, 0.0)
-    answer = certify(data, candidate_of(data, parts.w, parts.b, alpha=alpha), tol)
-    return SVMSolution._of(KernelDual._of(data), answer, solution.solver or "hand", solution._log)
+    return data, certify(data, candidate_of(data, parts.w, parts.b, alpha=parts.alpha), tol)
 
 
 def _primal(solution: Solution, data: Data, columns: list[Indices]) -> _Reading | None:
@@ -126,6 +159,7 @@ def _dual(solution: Solution, data: Data, columns: list[Indices]) -> _Reading | 
     A, low, high = program.A[own], program.row_lower[own], program.row_upper[own]
     cost = program.upper[: data.samples].copy()
     bounds = np.flatnonzero(np.diff(A.indptr) == 1)
+    bounds = bounds[A.indices[A.indptr[bounds]] < data.samples]  # not those on an atom's variable
     entries = A[bounds].tocoo()
     limits = np.where(entries.data > 0, high[bounds], low[bounds]) / entries.data
     np.minimum.at(cost, entries.col, limits)

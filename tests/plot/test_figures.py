@@ -58,6 +58,10 @@ def test_regions_of_primal_and_dual():
     assert drawn(primal, "level lines").get_segments()[7] @ [25, 30] == pytest.approx(1350)
 
 
+def test_an_lp_in_cvxpy_is_solved_and_drawn():
+    assert plot.feasible_region(examples.diet().problem).get_title() == "Minimum 10.8"
+
+
 def test_an_lp_without_an_optimum_can_be_drawn():
     assert (
         plot.feasible_region(examples.pants_and_shirts(stock=(-1, 80))).get_title() == "Infeasible"

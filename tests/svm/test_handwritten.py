@@ -36,6 +36,18 @@ SOFT = {
         ),
         [],
     ),
+    "lambda": (cp.Minimize(half / (20 * C) + cp.mean(cp.pos(1 - margins))), []),
+    "no half": (cp.Minimize(2 * half + 2 * C * cp.sum(xi)), [margins >= 1 - xi, xi >= 0]),
+    "norm1": (cp.Minimize(half + C * cp.norm1(xi)), [margins >= 1 - xi, xi >= 0]),
+    "pos": (cp.Minimize(half + C * cp.sum(cp.pos(xi))), [margins >= 1 - xi]),
+    "dual max": (
+        cp.Maximize(cp.sum(alpha) - signed),
+        [alpha >= 0, cp.max(alpha) <= C, y @ alpha == 0],
+    ),
+    "dual abs": (
+        cp.Maximize(cp.sum(alpha) - signed),
+        [alpha >= 0, cp.abs(alpha) <= C, y @ alpha == 0],
+    ),
     "dual": (cp.Maximize(cp.sum(alpha) - signed), [alpha >= 0, alpha <= C, y @ alpha == 0]),
     "dual turned": (
         cp.Minimize(signed - cp.sum(alpha)),
@@ -95,13 +107,28 @@ def test_costs_that_differ_are_weights():
     assert_same(read_svm(problem, X, y, Linear()), true)
 
 
-@pytest.mark.parametrize("penalty", [cp.norm1(w), cp.norm(w)], ids=["l1", "l2"])
-def test_another_penalty_keeps_its_own_numbers(penalty):
-    solved = svmqp.solve(cp.Problem(cp.Minimize(penalty + cp.sum(xi)), SOFT["plain"][1]))
-    read = read_svm(solved, X, y, Linear())
-    assert np.allclose([*read.w, read.b], [*solved.value(w), solved.value(b)])
-    assert np.allclose(read.alpha, solved.multiplier(SOFT["plain"][1][0]))
-    assert not read.certificate.ok  # as the textbook's SVM
+@pytest.mark.parametrize("length", [cp.sum_squares, cp.norm])
+def test_any_measure_of_length_gives_the_hard_margin(length):
+    A, signs = examples.separable()
+    problem = cp.Problem(cp.Minimize(length(w)), [cp.multiply(signs, A @ w + b) >= 1])
+    read = read_svm(problem, A, signs, Linear())
+    assert_same(read, svmqp.HardMarginPrimal(A, signs).solve())
+    assert read.certificate.ok
+
+
+@pytest.mark.parametrize("figure", [plot.boundary, plot.multipliers, plot.losses])
+def test_a_point_that_is_not_optimal_is_drawn_as_it_is_and_flagged(figure):
+    problem = cp.Problem(*SOFT["plain"])
+    problem.solve(cp.CLARABEL)
+    w.value = w.value + 0.1
+    verdict = svmqp.kkt(problem)
+    assert np.array_equal(read_svm(verdict, X, y, Linear()).w, w.value)
+    assert "not certified" in figure(verdict, X=X, y=y).get_title()
+
+
+def test_a_dual_without_its_equation_is_said_to_have_no_bias():
+    problem = cp.Problem(cp.Maximize(cp.sum(alpha) - signed), [alpha >= 0, alpha <= C])
+    assert plot.boundary(problem, X=X, y=y).get_title().startswith("C = 2, no bias: margin")
 
 
 def test_a_kernel_is_needed_and_checked():
@@ -119,6 +146,9 @@ def test_a_kernel_is_needed_and_checked():
         (soft, [margins <= 1 + xi, xi >= 0], "not an SVM of these samples"),
         (soft, [margins[1:] >= 1 - xi[1:], xi >= 0], "not an SVM of these samples"),
         (cp.Minimize(half + cp.sum_squares(xi)), [margins >= 1 - xi], "fixed cost"),
+        (cp.Minimize(cp.norm1(w) + cp.sum(xi)), SOFT["plain"][1], "stationarity"),
+        (cp.Minimize(half + 10 * b**2 + cp.sum(xi)), SOFT["plain"][1], "stationarity"),
+        (SOFT["dual"][0], [alpha <= C, y @ alpha == 0], "dual infeasibility.*alpha >= 0"),
     ],
 )
 def test_what_is_no_svm_is_refused(objective, rows, message):
