@@ -36,7 +36,7 @@ def is_blank(given: Any) -> bool:
     return given is None or given is ... or (isinstance(given, str) and not given.strip(". "))
 
 
-def assertions_of(optima: Optima, answers: dict[str, Any]) -> list[Assertion]:
+def assertions_of(optima: Optima, answers: dict[str, Any], digits: int | None) -> list[Assertion]:
     """An assertion for each number; raises ``InputError`` for an answer that cannot be read."""
     questions, assertions, numerals = optima.system.questions, [], {}
     for name, given in answers.items():
@@ -45,7 +45,7 @@ def assertions_of(optima: Optima, answers: dict[str, Any]) -> list[Assertion]:
         else:
             entries = zip(_entries(name, question, given), question.quantities, strict=True)
             numerals[name] = [read(entry, quantity.name) for entry, quantity in entries]
-    for name, answer in zip(numerals, with_places(list(numerals.values())), strict=True):
+    for name, answer in zip(numerals, with_places(list(numerals.values()), digits), strict=True):
         assertions += _intervals(optima, name, answer)
     return assertions
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any
 
 import cvxpy as cp
@@ -25,8 +26,12 @@ from svmqp.marking.svm import svm_size, svm_system
 from svmqp.qp.exact import size
 from svmqp.svm.models import SVMModel
 
+_MOST_DIGITS = 15
 
-def mark(model: SVMModel | LinearProgram | cp.Problem, /, **answers: Any) -> Marking:
+
+def mark(
+    model: SVMModel | LinearProgram | cp.Problem, /, *, digits: int | None = None, **answers: Any
+) -> Marking:
     """Mark rounded work: the answers are right if some optimum rounds to them all.
 
     An SVM takes any of ``alpha``, ``w``, ``b``, ``slack``, ``objective``, ``margin`` and
@@ -37,11 +42,15 @@ def mark(model: SVMModel | LinearProgram | cp.Problem, /, **answers: Any) -> Mar
     A decimal is read to its last digit, and a string such as ``"2.50"`` keeps its zeros. A whole
     number is read to three digits, or to the places of the decimals beside it if those are fewer.
     A fraction or a sympy number is exact, and a float of 12 digits or more must be right to 4.
+    With ``digits``, a shorter number is read to that many significant digits, so that 0.4 does
+    not pass for 3/8.
 
     An answer left as None or ``...`` is not ``ok``; one that cannot be read raises ``InputError``.
     """
     kinds = "an SVM model, a LinearProgram or a cvxpy.Problem"
     require_type(model, SVMModel | LinearProgram | cp.Problem, "mark", kinds)
+    if digits is not None and not (isinstance(digits, Integral) and 0 < digits <= _MOST_DIGITS):
+        raise InputError(f"digits must be a whole number from 1 to {_MOST_DIGITS}, not {digits!r}.")
     if not answers:
         raise InputError("mark() needs an answer by name, such as objective=2.5.")
     if isinstance(model, cp.Problem):
@@ -56,7 +65,7 @@ def mark(model: SVMModel | LinearProgram | cp.Problem, /, **answers: Any) -> Mar
     if blank := tuple(name for name, given in answers.items() if is_blank(given)):
         mistakes = (Mistake("unanswered", None, None, f"fill in {name}.") for name in blank)
         return Marking(False, (), blank, tuple(mistakes))
-    assertions = assertions_of(optima, answers)
+    assertions = assertions_of(optima, answers, digits)
     if optima.find(assertions) is not None:
         return Marking(True, tuple(answers))
     alone = {name: [a for a in assertions if a.answer == name] for name in answers}
@@ -102,7 +111,7 @@ def _mistakes(optima: Optima, assertions: list[Assertion], wrong: list[str]) -> 
             meaning = optima.system.questions[name].meaning
             message = f"no optimum has your {name}{f' ({meaning})' if meaning else ''}."
             mistakes.append(Mistake("optimality", None, None, message))
-    return mistakes + slips
+    return mistakes + slips if len(slips) == 1 else mistakes  # several large slips are no rounding
 
 
 def _by_label(answers: dict[str, Any], model: Model) -> dict[str, Any]:

@@ -58,18 +58,22 @@ def read(given: Any, name: str) -> Numeral:
     raise InputError(f"{name} must be a number, not a {type(given).__name__}.")
 
 
-def with_places(answers: list[list[Numeral]]) -> list[list[Numeral]]:
+def with_places(answers: list[list[Numeral]], digits: int | None) -> list[list[Numeral]]:
     """The answers, with places for each whole number, whose trailing zeros Python has dropped.
 
     It has three significant digits, or fewer if the decimals beside it have fewer places: those
-    of its own answer or, if that has none, of the others. A vector of zeros is exact.
+    of its own answer or, if that has none, of the others. A vector of zeros is exact. Any number
+    with fewer than ``digits`` significant digits is padded with zeros.
     """
+    answers = [[_padded(numeral, digits) for numeral in answer] for answer in answers]
     overall = _most_places([numeral for answer in answers for numeral in answer])
     settled = []
     for answer in answers:
-        is_empty = len(answer) > 1 and not any(numeral.value for numeral in answer)
-        beside = _most_places(answer) or (None if is_empty else overall)
-        settled.append([_whole(n, beside) if n.kind == "whole" else n for n in answer])
+        if len(answer) > 1 and all(numeral.value == 0 for numeral in answer):
+            settled.append([numeral._replace(places=None) for numeral in answer])
+        else:
+            beside = _most_places(answer) or overall
+            settled.append([_padded(_whole(numeral, beside), digits) for numeral in answer])
     return settled
 
 
@@ -86,14 +90,26 @@ def is_computed(*arrays: Any) -> bool:
 
 
 def _most_places(numerals: list[Numeral]) -> int | None:
-    return max((n.places or 0 for n in numerals if n.kind == "decimal"), default=None)
+    places = (numeral.places or 0 for numeral in numerals if numeral.kind == "decimal")
+    return max((count for count in places if count > 0), default=None)
 
 
 def _whole(numeral: Numeral, beside: int | None) -> Numeral:
+    if numeral.kind != "whole":
+        return numeral
     if not numeral.value:
         return numeral._replace(places=beside)
-    places = max(_WHOLE - 1 - Decimal(numeral.text).adjusted(), numeral.places or 0)
+    places = _padded(numeral, _WHOLE).places or 0
     return numeral._replace(places=places if beside is None else min(places, beside))
+
+
+def _padded(numeral: Numeral, digits: int | None) -> Numeral:
+    if digits is None or numeral.places is None:
+        return numeral
+    if not numeral.value:  # "0.0" has no significant digit, so it is read as 0 is
+        return numeral._replace(kind="whole")
+    places = digits - 1 - Decimal(numeral.text).adjusted()
+    return numeral._replace(places=max(places, numeral.places))
 
 
 def _float(given: Any, name: str) -> Numeral:
@@ -130,7 +146,7 @@ def _decimal(number: Decimal, name: str) -> Numeral:
     if not isinstance(exponent, int) or max(-exponent, number.adjusted()) > _LONGEST:
         raise InputError(f"{name} is {number:.3g}, which is out of range.")
     value, text = fmpq(*number.as_integer_ratio()), f"{number:g}"
-    if exponent >= 0:
+    if exponent == 0 or (exponent > 0 and len(digits) == 1):  # "1.4e3" shows its digits
         return Numeral("whole", value, text, -exponent)
     return Numeral("computed" if len(digits) >= _COMPUTED else "decimal", value, text, -exponent)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
+
 from flint import fmpq
 
 from svmqp.exact.numbers import ZERO
@@ -57,8 +59,8 @@ def _advice(assertion: Assertion, true: fmpq) -> str:
             f"{said} is close, but right to fewer than 4 digits. Solve more accurately, or round "
             "it to the digits that you trust."
         )
-    if numeral.kind == "whole" and (numeral.places or 0) > 0:
-        return f"{said} is read as {numeral.text}.{'0' * (numeral.places or 0)}. Give more digits."
+    if (places := numeral.places or 0) > -int((typed := Decimal(numeral.text)).as_tuple().exponent):
+        return f"{said} is read as {typed:.{max(places, 0)}f}. Give more digits."
     if abs(true - written) < 2 * numeral.radius and abs(true) > abs(written):
         return f"{said} looks truncated. Round its last digit to the nearest."
     return f"{said} is off by one in its last digit. Carry more digits, and round at the end."

@@ -53,6 +53,12 @@ def test_the_words():
     assert "the left side of buttons is 80, so the shadow price of buttons must be 0" in said
 
 
+def test_a_missed_support_vector_is_not_put_down_to_rounding():
+    three = HardMarginPrimal([[0, 0], [2, 1], [2, -3]], [-1, 1, 1])
+    conditions = {mistake.condition for mistake in mark(three, alpha=[0.5, 0.5, 0]).mistakes}
+    assert conditions and "rounding" not in conditions
+
+
 def test_a_condition_that_rounding_explains_is_not_blamed():
     result = mark(FIVE, alpha=[0, 2.5, 0, 7.3, 4.83], objective=5)
     assert (result.right, result.wrong) == (("alpha",), ("objective",))

@@ -44,6 +44,9 @@ def test_ways_to_write_22_thirds(given):
         (["1350.6"], [1350], False),
         (["1350.6"], [1400], False),
         (["1350.6"], ["1.35e3"], True),
+        (["1380"], ["1.4e3"], True),
+        (["1380", "12.3"], ["1.4e3", 12], False),
+        (["0.004", "0.01"], ["0.0", "0.0"], False),
         (["1350.6", "1/3"], [1351, 0.333], True),
         (["12.04"], [12], True),
         (["12.06"], [12], False),
@@ -69,6 +72,31 @@ def test_ways_to_write_22_thirds(given):
 )
 def test_digits(true, given, ok):
     assert mark(fixed_at(*true), x=given).ok == ok
+
+
+@pytest.mark.parametrize(
+    ("true", "given", "digits", "ok"),
+    [
+        (["3/8"], [0.4], 1, True),
+        (["3/8"], [0.4], 2, False),
+        (["3/8"], [0.38], 2, True),
+        (["2/5", "9", "0"], [0.4, 9, 0], 15, True),
+        (["0.004", "0.01"], [0, 0.01], 3, False),
+        (["0.004", "0.01"], ["0.0", 0.01], 3, False),
+        (["9.004"], [9], 4, False),
+        (["1380"], ["1.4e3"], 3, False),
+        (["22/3", "22/3"], ["22/3", 22 / 3], 10, True),
+        (["22/3"], [7.333], 10, False),
+    ],
+)
+def test_digits_can_be_required(true, given, digits, ok):
+    assert mark(fixed_at(*true), x=given, digits=digits).ok == ok
+
+
+@pytest.mark.parametrize("digits", [0, 2.5, "3", 10**9])
+def test_digits_are_a_small_whole_number(digits):
+    with pytest.raises(InputError, match="from 1 to 15"):
+        mark(FIVE, b=9, digits=digits)
 
 
 def test_the_five_points_and_xor():
