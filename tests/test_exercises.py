@@ -186,6 +186,14 @@ def test_the_latex_compiles_and_fits(tmp_path):
     assert overflows(exercise("kernel", 0).latex(solution=True, document=True), tmp_path) == []
 
 
+@pytest.mark.parametrize("kind", ["hard-margin", "soft-margin", "kernel"])
+def test_feedback_counts_samples_as_the_question_does(kind):
+    model = examples.exercise(kind).model
+    alpha = model.solve().alpha.copy()
+    alpha[2] = -1
+    assert "alpha of sample 3 is -1" in str(svmqp.mark(model, alpha=alpha))
+
+
 def test_importing_the_examples_does_not_load_sympy():
     code = "import sys, svmqp.examples as e; e.exercise('kernel'); sys.exit('sympy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -113,7 +113,7 @@ def _decision_function(svm: SymbolicSVM, values: dict[Any, Any]) -> Step:
             forms.append(Brackets([(1, forms[1].value.xreplace(formulas))]))
     heads = [_F, equals(NOTHING), equals(NOTHING)]
     lines = [Line(head, notation.terms(form)) for head, form in zip(heads, forms, strict=False)]
-    explanation = "With w as a sum of samples, only the kernel is needed."
+    explanation = "The weights are a sum of samples, so only their inner products k are needed."
     return Step("Decision function", explanation, lines, sympy.expand(forms[-1].value))
 
 

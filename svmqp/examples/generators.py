@@ -18,6 +18,7 @@ from functools import partial
 from itertools import combinations, permutations, product
 from typing import Any, NamedTuple, TypeVar
 
+import pandas as pd
 from flint import fmpq, fmpq_mat
 
 from svmqp.errors import SvmqpError
@@ -132,12 +133,14 @@ def _svm(dice: Dice, shape: SVMShape) -> Drawn | None:
     if len(y) > 4 and min(y.count(1), y.count(-1)) < 2:
         return None
     candidates = tuple(i for i, x in enumerate(X, 1) if x not in others[1:])
+    # Labelled from 1, so that marking names a sample as the question does.
+    table = pd.DataFrame(X, range(1, len(X) + 1), ["x1", "x2"])
     if shape.coef0 is not None:
-        model = KernelDual(X, y, Polynomial(2, coef0=shape.coef0), math.inf)
+        model = KernelDual(table, y, Polynomial(2, coef0=shape.coef0), math.inf)
         return None if _separable(X, y) else Drawn(model, free, 0, candidates)
     if bound:
-        return Drawn(SoftMarginPrimal(X, y, int(2 * C) / 2), free, bound, candidates)
-    return Drawn(HardMarginPrimal(X, y), free)
+        return Drawn(SoftMarginPrimal(table, y, int(2 * C) / 2), free, bound, candidates)
+    return Drawn(HardMarginPrimal(table, y), free)
 
 
 def _separable(X: list[Point], y: list[int]) -> bool:
