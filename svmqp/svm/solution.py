@@ -23,6 +23,7 @@ from svmqp.svm.failure import not_separable_exactly
 from svmqp.svm.result import M, SVMResult
 
 _MOST_FEATURES = 10**6
+_TIED = 1e-13  # of a multiplier
 
 
 class SVMSolution(SVMResult[M]):
@@ -112,7 +113,11 @@ def values_of(data: SVMData, answer: BoxAnswer) -> Values:
     margins = np.where(zero, 0.0, answer.margins)
     if data.target is None:
         margins = np.where(met, data.required + answer.rho, margins)
-    vectors = answer.alpha, answer.mu, answer.slack, margins, answer.shortfall * ~met + 0.0
+    alpha = answer.alpha
+    if data.target is not None:  # in a tube of no width, a sample's two multipliers may cancel
+        above, below = np.split(alpha, 2)
+        alpha = np.append(above, np.where(np.abs(above - below) <= _TIED * above, above, below))
+    vectors = alpha, answer.mu, answer.slack, margins, answer.shortfall * ~met + 0.0
     alpha, mu, slack, margins, shortfall = map(frozen, vectors)
     b = 0.0 if abs(function.b) <= 16 * EPS * max(abs(function.offset), unit) else function.b
     return Values(alpha, mu, slack, margins, shortfall, b, answer.rho + 0.0, float)

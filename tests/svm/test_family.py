@@ -257,12 +257,21 @@ def test_a_frame_keeps_its_labels_and_a_solution_is_a_warm_start():
     assert s.predict(frame[list("cab")]) == pytest.approx(s.table()["f(x)"].to_numpy())
 
 
+def test_multipliers_that_cancel_make_no_support_vector():
+    # Samples 1 and 2 take the bounds -C and C, so the balance leaves nothing for sample 0.
+    s = EpsilonRegression([1, 0, 1], [-1, -2, 1], Gaussian(0.5), C=0.1, epsilon=0).solve()
+    assert list(s.support) == [1, 2] and s.beta[0] == 0
+
+
 @pytest.mark.parametrize(("C", "epsilon", "gamma"), [(1e6, 1e-3, 0.1), (1e8, 0.1, 2)])
 @pytest.mark.parametrize("solver", ["native", "auto"])
-def test_a_huge_C_keeps_every_target_in_the_tube(C, epsilon, gamma, solver):
+def test_at_a_huge_C_what_rounding_leaves_outside_the_tube_costs_less_than_tol(
+    C, epsilon, gamma, solver
+):
     x = np.sort(5 * np.random.default_rng(0).random(80))
     s = EpsilonRegression(x, np.sin(x), Gaussian(gamma), C, epsilon).solve(solver)
-    assert abs(s.predict(x) - np.sin(x)).max() <= epsilon
+    excess = np.maximum(abs(s.predict(x) - np.sin(x)) - epsilon, 0)
+    assert s.certificate.ok and C * excess.sum() <= s.certificate.tol * s.objective
     smaller = EpsilonRegression(x, np.sin(x), Gaussian(gamma), 1e3, epsilon).solve(tol=1e-8)
     assert s.objective == pytest.approx(smaller.objective, rel=1e-8)
 
