@@ -121,6 +121,9 @@ def test_has_the_shape_of_a_lesson(path):
     order = "".join(letters.get(tag, "") for cell in parts for tag in cell.metadata.get("tags", []))
     assert re.fullmatch("(EAC+){3,}", order), "each exercise has an answer and a check"
 
+    folded = [cell for cell in code if tagged(cell, "answer") and tagged(cell, "hide-cell")]
+    assert all(c.source.startswith("# Answer\n") for c in folded), "JupyterLab shows the first line"
+
     slides = [cell.metadata.slideshow.slide_type for cell in notebook.cells]
     headings = [cell.cell_type == "markdown" and cell.source[0] == "#" for cell in notebook.cells]
     assert [kind == "slide" for kind in slides] == headings

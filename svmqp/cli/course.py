@@ -28,4 +28,6 @@ def course(folder: Path, /, *, student: Annotated[bool, Parameter(negative=())] 
     print(f"\nWrote {new} of the {len(written)} notebooks to {visible(folder)}, in the {edition}.")
     if new < len(written):
         print("Those marked 'kept' were there already, and are untouched.")
+        if student:
+            print("They may hold answers. To hand the course out, write it to a new folder.")
     print("To open them, run `jupyter lab` in that folder.")

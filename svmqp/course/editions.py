@@ -26,6 +26,8 @@ def write_course(folder: Path, student: bool) -> dict[str, bool]:
     """Write each notebook whose name is not taken in ``folder``; return which were written."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
+    except FileExistsError:
+        raise InputError(f"Cannot make the folder {folder}: a file has that name.") from None
     except OSError as error:
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
     written = {}

@@ -79,7 +79,7 @@ class DenseMethod:
         curvature = np.where(free, sense * program.P.diagonal() + _SHIFT, np.inf)
         try:
             with one_blas_thread():
-                solve = self._system.factored(curvature, np.append(np.zeros(n), rows) / _SHIFT)
+                solve = self._system.factored(curvature, np.append(np.zeros(n), rows / _SHIFT))
         except linalg.LinAlgError:
             return
 

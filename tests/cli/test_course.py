@@ -41,6 +41,7 @@ def test_work_is_never_overwritten(tmp_path, capsys, flags):
     assert (tmp_path / NAMES[0]).read_text() == "my work" and not (tmp_path / "moved").exists()
     assert (tmp_path / NAMES[1]).read_text() == ""
     assert f"kept  {NAMES[0]}" in (said := capsys.readouterr().out) and "Wrote 10 of" in said
+    assert ("may hold answers" in said) == bool(flags)
 
     before = contents(tmp_path)
     assert main(["course", str(tmp_path), *(["--student"] * (not flags))]) == 0

@@ -16,7 +16,7 @@ from svmqp.exact import check, linear, pivoting, solving
 from svmqp.exact.face import Guess
 from svmqp.exact.numbers import dot, fraction, sparse_rows
 from svmqp.exact.program import Farkas, Optimum, Ray
-from svmqp.lp.statement import statement
+from svmqp.lp.statement import problem_of
 from svmqp.qp.exact import as_rational, exact_optimum
 from svmqp.qp.program import Point, Program
 
@@ -57,7 +57,7 @@ def solve(exact, guess, deadline=None):
 
 
 def in_cvxpy(p):
-    linear = statement(replace(p, c=p.sense * p.c, maximize=False))
+    linear = problem_of(replace(p, c=p.sense * p.c, maximize=False))
     (x,), cost = linear.variables(), linear.objective.expr
     if p.P is not None:
         cost += cp.quad_form(x, cp.psd_wrap(p.sense * p.P.toarray())) / 2
