@@ -2,7 +2,7 @@
 
 A large factorisation heeds neither a deadline nor Ctrl-C, and some libraries start threads that
 hang a later fork. Such work goes to a worker, which is killed if its caller stops waiting. Small
-work runs in place, since a worker takes a few tenths of a second to start. One that has finished
+work runs in place, since a worker takes about a second to start. One that has finished
 waits a while for more, and then exits by itself.
 """
 

@@ -140,7 +140,7 @@ class SolvableForm(Form[ProgramAnswer]):
 
     def _polished(self, program: Program, start: Point, steps: int) -> Iterator[Point]:
         deadline = self.options.deadline
-        large = program.has_large_bases if start.basis else program.has_large_kkt_matrix
+        large = program.has_large_bases if start.basis else program.has_slow_factors
         return worker.stream(
             polished, program, start, deadline, steps, deadline=deadline, large=large
         )

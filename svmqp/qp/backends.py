@@ -33,7 +33,7 @@ _QUICK_HIGHS = 300  # variables; its QP solver cannot be interrupted between its
 
 def solve(program: Program, solver: str, options: Options, **settings: Any) -> Point:
     """The point at which ``solver``, one of ``BACKENDS`` with its own ``settings``, stops."""
-    large = program.has_large_kkt_matrix or (solver == "HIGHS" and program.c.size > _QUICK_HIGHS)
+    large = program.has_slow_factors or (solver == "HIGHS" and program.c.size > _QUICK_HIGHS)
     given = program, solver, options, settings
     return worker.call(_solve, *given, deadline=options.deadline, large=large)
 

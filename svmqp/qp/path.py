@@ -208,7 +208,7 @@ def trace(moving: MovingProgram, low: float, high: float, options: Options) -> T
     if low > high or (found := _some_optimum(moving, low, high, options)) is None:
         return None
     program, pieces = moving.program, []
-    large = program.has_large_bases if program.P is None else program.has_large_kkt_matrix
+    large = program.has_large_bases if program.P is None else program.has_slow_factors
     steps = worker.stream(
         _steps, moving, low, high, *found, deadline, deadline=deadline, large=large
     )

@@ -9,10 +9,13 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from svmqp.core.arrays import EPS, Array, Mask
 from svmqp.core.precision import Extended, ExtendedMatrix, as_decimals, granularity
 
+_MOST_BANDED = 100_000  # rows, columns and coefficients
+_QUICK_WORK = 1e7  # multiplications of one factorisation, of which a solver makes up to 200
 _DERIVED = {
     ("extended_A", "extended_AT"): ("A",),
     ("extended_P",): ("P",),
@@ -158,8 +161,22 @@ class Program:
 
     @property
     def has_large_kkt_matrix(self) -> bool:
-        """The same for the other methods. A row with one entry is a bound, and adds no fill."""
+        """A row with one entry is a bound, and does not count."""
         return bool(self.c.size + np.count_nonzero(np.diff(self.A.indptr) > 1) > 1_500)
+
+    @cached_property
+    def has_slow_factors(self) -> bool:
+        """Whether the factorisations of a QP's solver could take over a second.
+
+        Those of a large matrix cannot if it has a narrow band, as a model over time has.
+        """
+        if not self.has_large_kkt_matrix:
+            return False
+        A, n = self.A, self.c.size
+        if sum(A.shape) + A.nnz + (0 if self.P is None else self.P.nnz) > _MOST_BANDED:
+            return True
+        P = sparse.csr_array((n, n)) if self.P is None else self.P
+        return _envelope_work(sparse.block_array([[P, A.T], [A, None]], format="csr")) > _QUICK_WORK
 
     @property
     def has_few_dense_rows(self) -> bool:
@@ -247,6 +264,14 @@ def implied_point(program: Program, x: Array, y: Array) -> Point:
     rounding = np.abs(z) <= 100 * EPS * program.column_terms(x, y)
     free = np.isinf(program.lower) & np.isinf(program.upper)
     return Point(x, y, np.where(rounding | free, 0.0, z))
+
+
+def _envelope_work(K: sparse.csr_array) -> float:
+    """A bound on the work of factoring the symmetric ``K``, in the order of Cuthill and McKee."""
+    place = np.argsort(reverse_cuthill_mckee(K, symmetric_mode=True))
+    (rows, columns), widths = (place[side] for side in K.tocoo().coords), np.zeros(place.size)
+    np.maximum.at(widths, rows, rows - columns)
+    return float(widths @ widths)
 
 
 def _is_same(a: Any, b: Any) -> bool:

@@ -46,7 +46,7 @@ class WarmForm(ProgramForm):
     def _from_start(self) -> ProgramAnswer | None:
         """Anything short of a plain certificate is dropped, so that it has no say in the rest."""
         program, deadline = self.program, self.options.deadline
-        given, large = (program, self._start, self._own, deadline), program.has_large_kkt_matrix
+        given, large = (program, self._start, self._own, deadline), program.has_slow_factors
         for point in worker.stream(only_optimum, *given, deadline=deadline, large=large):
             answer = self.certify(point)
             if answer.certificate.ok and not answer.certificate.assumptions:

@@ -118,7 +118,7 @@ def test_large_problems_give_the_same_answers_from_the_worker(monkeypatch):
         ]
 
     in_place, started = answers(), []
-    for name in ("has_large_bases", "has_large_kkt_matrix"):
+    for name in ("has_large_bases", "has_slow_factors"):
         monkeypatch.setattr(f"svmqp.qp.program.Program.{name}", True)
     for name in ("svm.solving._QUICK_ENTRIES", "boxqp.polish._QUICK", "exact.solving._QUICK"):
         monkeypatch.setattr(f"svmqp.{name}", 0)

@@ -161,7 +161,7 @@ def analyse_quadratic(
     entries = [qp.c.size + i for i in rows] + columns
     answers, unique = np.full((len(entries), 2, 3), np.nan), [None, None]
     arguments = baseline, entries, solution._own_shape, deadline
-    found = worker.stream(_findings, *arguments, deadline=deadline, large=qp.has_large_kkt_matrix)
+    found = worker.stream(_findings, *arguments, deadline=deadline, large=qp.has_slow_factors)
     with suppress(Unverified, TimeLimitError, SolverError), one_blas_thread():
         total = 2 * len(entries) + 2
         for at, which, answer in progress("Sensitivity", found, total=total, unit=" ranges"):
