@@ -28,6 +28,7 @@ from svmqp.svm.models import KernelDual
 from svmqp.svm.solution import SVMSolution
 
 _SAME = 1e-9  # of the largest coefficient
+_UNLIKE = 1e-4  # a residual that no rounding explains
 
 
 class _Reading(NamedTuple):
@@ -59,7 +60,7 @@ def read_svm(written: cp.Problem | Solution, X: Any, y: Any, kernel: KernelLike)
     parts = parts._replace(alpha=parts.alpha * (abs(parts.alpha) > tol * abs(parts.alpha).max()))
     answers = [_certified(data, reading, tol) for reading in _readings(parts, data)]
     data, answer = next((pair for pair in answers if pair[1].certificate.ok), answers[0])
-    if solution.certificate.ok and not answer.certificate.ok:
+    if solution.certificate.ok and all(a.certificate.residual > _UNLIKE for _, a in answers):
         wanted = (
             "A dual needs alpha >= 0, and may have alpha <= C and sum(alpha_i y_i) == 0."
             if parts.w is None
