@@ -161,7 +161,7 @@ class Program:
 
     @property
     def has_large_kkt_matrix(self) -> bool:
-        """A row with one entry is a bound, and does not count."""
+        """Whether it has over 1,500 rows. A row of ``A`` with one entry is only a bound."""
         return bool(self.c.size + np.count_nonzero(np.diff(self.A.indptr) > 1) > 1_500)
 
     @cached_property

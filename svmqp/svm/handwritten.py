@@ -67,7 +67,7 @@ def read_svm(written: cp.Problem | Solution, X: Any, y: Any, kernel: KernelLike)
             else "A primal minimises |w|^2 / 2 plus a fixed cost for each unit of slack."
         )
         raise InputError(
-            "This problem's optimum is not an SVM's, for which "
+            "This problem's optimum is not an SVM's. Checked as one, its "
             f"{answer.certificate.shortfall()}. {wanted}"
         )
     return SVMSolution._of(KernelDual._of(data), answer, solution.solver or "hand", solution._log)
