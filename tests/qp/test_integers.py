@@ -144,7 +144,10 @@ def test_a_time_limit_leaves_a_certified_choice_and_its_gap():
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends a signal")
-def test_ctrl_c():
+def test_ctrl_c(request):
+    # A run that a shell starts in the background inherits a Ctrl-C that is ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     timer, begun = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)), time.monotonic()
     with pytest.raises(KeyboardInterrupt):
         timer.start()
