@@ -58,8 +58,12 @@ def read_svm(written: cp.Problem | Solution, X: Any, y: Any, kernel: KernelLike)
     tol = solution.certificate.tol
     # A solver's own point has no exact zeros.
     parts = parts._replace(alpha=parts.alpha * (abs(parts.alpha) > tol * abs(parts.alpha).max()))
-    answers = [_certified(data, reading, tol) for reading in _readings(parts, data)]
-    data, answer = next((pair for pair in answers if pair[1].certificate.ok), answers[0])
+    answers = []
+    for reading in _readings(parts, data):
+        answers.append(_certified(data, reading, tol))
+        if is_found := answers[-1][1].certificate.ok:
+            break
+    data, answer = answers[-1 if is_found else 0]
     if solution.certificate.ok and all(a.certificate.residual > _UNLIKE for _, a in answers):
         wanted = (
             "A dual needs alpha >= 0, and may have alpha <= C and sum(alpha_i y_i) == 0."
@@ -83,7 +87,8 @@ def _readings(parts: _Reading, data: Data) -> Iterator[_Reading]:
         # With k |w|^2 / 2 in the objective, the multipliers and the costs are k times an SVM's.
         k = (parts.alpha * data.y) @ Space(data).features @ parts.w / (parts.w @ parts.w)
         scaled += [parts._replace(alpha=parts.alpha / k, cost=parts.cost / k)] if k > 0 else []
-    if (parts.cost > 0).all() and np.ptp(np.isfinite(parts.cost).astype(int)) == 0:
+    has_slack = np.isfinite(parts.cost)
+    if (parts.cost > 0).all() and has_slack.any() == has_slack.all():
         yield from scaled
     for reading in scaled:
         for C in (np.inf, reading.alpha.max()):
